@@ -1,0 +1,1 @@
+"""The map, its bundle adjustment and its loops."""

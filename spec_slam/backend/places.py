@@ -1,0 +1,65 @@
+"""Place recognition without a vocabulary: descriptors are filed under each of their sixteen 16-bit words.
+
+Two descriptors of one corner nearly always share a word, so a query compares with a tiny part of the map.
+"""
+
+import numpy as np
+
+from spec_slam.backend.map import Map
+from spec_slam.backend.table import Table
+from spec_slam.core.geometry import Array
+from spec_slam.core.jit import allocating_kernel, kernel
+from spec_slam.core.matching import hamming
+from spec_slam.core.trust import slide_px2, trust
+
+_WORDS = 16
+_MAX_HAMMING = 48
+_LONGEST_CHAIN = 48  # a word this common says nothing about the place
+_MIN_VOTES = 6
+
+
+class PlaceIndex:
+    def __init__(self, world: Map) -> None:
+        self._map = world
+        self._newest = np.full((_WORDS, 1 << 16), -1, np.int32)
+        self._chains = Table(np.dtype([("older", "i4", _WORDS)]))
+
+    def best_keyframe(self, descriptors: Array, excluded: Array) -> int | None:
+        """The keyframe that saw most of what these descriptors match, leaving out the `excluded` landmarks."""
+        known = self._map.landmarks["descriptor"]
+        new = self._chains.append(len(known) - len(self._chains))
+        _file(known.view(np.uint16), new, self._newest, self._chains["older"])
+        eligible = self._map.landmarks["alive"].copy()
+        eligible[excluded] = False
+        descriptors = np.ascontiguousarray(descriptors)
+        nearest = _search(descriptors, descriptors.view(np.uint16), known, eligible, self._newest, self._chains["older"])
+        rows = self._map.observations_of(nearest[nearest >= 0])
+        observations = self._map.observations
+        votes = trust(slide_px2(self._map.landmarks["evidence"][observations["landmark"][rows]]))
+        tally = np.bincount(observations["keyframe"][rows], votes, 1)
+        return int(tally.argmax()) if tally.max() >= _MIN_VOTES else None
+
+
+@kernel
+def _file(words: Array, rows: Array, newest: Array, older: Array) -> None:
+    for row in rows:
+        for table in range(_WORDS):
+            older[row, table] = newest[table, words[row, table]]
+            newest[table, words[row, table]] = row
+
+
+@allocating_kernel
+def _search(queries: Array, words: Array, known: Array, eligible: Array, newest: Array, older: Array) -> Array:
+    nearest = np.empty(len(queries), np.int64)
+    for query in range(len(queries)):
+        nearest[query], best = -1, _MAX_HAMMING + 1
+        for table in range(_WORDS):
+            row = newest[table, words[query, table]]
+            for _ in range(_LONGEST_CHAIN):
+                if row < 0:
+                    break
+                distance = hamming(queries, query, known, row)
+                if distance < best and eligible[row]:
+                    nearest[query], best = row, distance
+                row = older[row, table]
+    return nearest

@@ -1,0 +1,92 @@
+"""A set of landmarks with all their observations: their residuals, and their best positions for fixed poses."""
+
+import numpy as np
+
+from spec_slam.backend.map import Map
+from spec_slam.core.geometry import Array
+from spec_slam.core.jit import allocating_kernel
+from spec_slam.core.residuals import linearise, robust_weights
+from spec_slam.core.trust import sensor_depth_applies, weighted
+
+_STEP_SIGMA = 0.2  # damping, as a share of a landmark's range
+_FARTHEST_M = 200.0
+
+
+class Structure:
+    def __init__(self, world: Map, landmarks: Array) -> None:
+        """`landmarks` are sorted rows."""
+        self._map, self.landmarks = world, landmarks
+        rows = world.observations_of(landmarks)
+        self.keyframe = world.observations["keyframe"][rows]
+        landmark_rows = world.observations["landmark"][rows]
+        self.landmark = np.searchsorted(landmarks, landmark_rows)
+        evidence = world.landmarks["evidence"].take(landmark_rows)
+        self.observations = weighted(world.observations["measured"].take(rows), evidence, world.focal_px)
+        # A landmark whose depth readings proved false keeps only a hint of its first one, to stay well-posed.
+        is_host = world.landmarks["host"][landmark_rows] == self.keyframe
+        weight = self.observations["inverse_depth_weight_m"]
+        weight[:] = np.where(sensor_depth_applies(evidence), weight, is_host * np.minimum(weight, 5))
+        self.linearise()
+
+    def linearise(self) -> None:
+        self.positions_m = self._map.landmarks["position_m"][self.landmarks]
+        hosts_m = self._map.keyframes["T_map_camera"][self._map.landmarks["host"][self.landmarks], :3, 3]
+        self.range_m = np.linalg.norm(self.positions_m - hosts_m, axis=1)
+        self._sight = (self.positions_m - hosts_m) / self.range_m[:, None]
+        points = _in_cameras(self._map.keyframes["T_map_camera"], self.keyframe, self.positions_m, self.landmark)
+        self.residuals, self._jacobians = linearise(points, self.observations)
+        self.weights = robust_weights(self.residuals)
+
+    def normal_equations(self, used: Array | bool = True) -> tuple[Array, Array]:
+        """Each landmark's damped information matrix, and its step, from the `used` observations."""
+        poses, weights = self._map.keyframes["T_map_camera"], self.weights * np.reshape(used, (-1, 1))
+        information, gradient = _accumulate(
+            poses, self.keyframe, self.landmark, self.residuals, self._jacobians, weights, len(self.landmarks)
+        )
+        information += np.eye(3) / (_STEP_SIGMA * self.range_m[:, None, None]) ** 2
+        return information, -np.linalg.solve(information, gradient[..., None])[..., 0]
+
+    def refine(self) -> None:
+        """One Gauss-Newton step on every landmark."""
+        information, step_m = self.normal_equations()
+        along = np.einsum("ni,nij,nj->n", self._sight, np.linalg.inv(information), self._sight)
+        self._map.landmarks["spread_m"][self.landmarks] = self._sight * np.sqrt(along)[:, None]
+        self.move(step_m)
+
+    def move(self, step_m: Array) -> None:
+        """Along the line of sight a step is taken in inverse range, in which projection is nearly linear."""
+        outward_m = (step_m * self._sight).sum(1)
+        growth = np.minimum(1 / np.clip(1 - outward_m / self.range_m, 0.3, 3), _FARTHEST_M / self.range_m)
+        sideways_m = step_m - self._sight * outward_m[:, None]
+        shift_m = growth[:, None] * sideways_m + self._sight * ((growth - 1) * self.range_m)[:, None]
+        self._map.landmarks["position_m"][self.landmarks] = self.positions_m + shift_m
+        self._map.landmarks["axes_m"][self.landmarks] *= growth[:, None, None]
+
+
+@allocating_kernel
+def _in_cameras(poses: Array, keyframe: Array, positions_m: Array, landmark: Array) -> Array:
+    points = np.zeros((len(keyframe), 3))
+    for i in range(len(keyframe)):
+        k, point = keyframe[i], landmark[i]
+        for row in range(3):
+            for column in range(3):
+                points[i, column] += poses[k, row, column] * (positions_m[point, row] - poses[k, row, 3])
+    return points
+
+
+@allocating_kernel
+def _accumulate(
+    poses: Array, keyframe: Array, landmark: Array, residuals: Array, jacobians: Array, weights: Array, count: int
+) -> tuple[Array, Array]:
+    information, gradient, in_map = np.zeros((count, 3, 3)), np.zeros((count, 3)), np.empty(3)
+    for i in range(len(keyframe)):
+        k, point = keyframe[i], landmark[i]
+        for row in range(3):
+            x, y, z = jacobians[i, row, 3], jacobians[i, row, 4], jacobians[i, row, 5]
+            for a in range(3):
+                in_map[a] = poses[k, a, 0] * x + poses[k, a, 1] * y + poses[k, a, 2] * z
+            for a in range(3):
+                gradient[point, a] += weights[i, row] * in_map[a] * residuals[i, row]
+                for b in range(3):
+                    information[point, a, b] += weights[i, row] * in_map[a] * in_map[b]
+    return information, gradient

@@ -1,0 +1,1 @@
+"""Poses, cameras, messages, configuration and errors."""

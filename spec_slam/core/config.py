@@ -1,0 +1,117 @@
+"""Every setting, once. The YAML file, the ROS parameters and the reference page all come from these classes."""
+
+import difflib
+from collections.abc import Iterator, Mapping
+from dataclasses import Field, asdict, dataclass, field, fields, replace
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+from spec_slam.core.errors import ConfigError
+from spec_slam.core.text_files import read_yaml, yaml_text
+
+Value = TypeVar("Value")
+
+
+def _setting(default: Value, meaning: str, limits: tuple[float, float] | None = None) -> Value:
+    return field(default=default, metadata={"meaning": meaning, "limits": limits})
+
+
+@dataclass(frozen=True)
+class InputConfig:
+    colour_topic: str = _setting("", "The image topic of a bag with several cameras. Empty: find it.")
+    depth_topic: str = _setting("", "The bag's depth topic, registered to colour. Empty: find it.")
+    png_depth_per_m: float = _setting(5000.0, "Units per metre in a folder's depth images.", (1, 65535))
+
+
+@dataclass(frozen=True)
+class TrackingConfig:
+    features: int = _setting(400, "Landmarks to keep in view. Fewer is faster.", (100, 2000))
+    max_depth_m: float = _setting(10.0, "Depth readings beyond this are ignored.", (0.5, 100))
+
+
+@dataclass(frozen=True)
+class MaskConfig:
+    network: bool = _setting(True, "Weight landmarks by the uncertainty network.")
+    record: bool = _setting(True, "Weight landmarks by their own record of consistency.")
+    weights: str = _setting("", "An ONNX file from `spec-slam train uncertainty`. Empty: the shipped one.")
+
+
+@dataclass(frozen=True)
+class BackendConfig:
+    window: int = _setting(6, "Keyframes that each local bundle adjustment moves.", (2, 50))
+    close_loops: bool = _setting(True, "Recognise places, to close loops and to rejoin the map after being lost.")
+
+
+@dataclass(frozen=True)
+class RosConfig:
+    map_frame: str = _setting("map", "The frame that loop closures keep true.")
+    odom_frame: str = _setting("odom", "The frame in which the pose never jumps.")
+    base_frame: str = _setting("base_link", "The robot's frame. `/tf_static` says where the camera sits on it.")
+    publish_odom_tf: bool = _setting(True, "Broadcast odom to base. Turn it off if another node does.")
+    publish_map_tf: bool = _setting(True, "Broadcast map to odom.")
+    output_dir: str = _setting("", "Where the back end writes `trajectory.txt` when it stops. Empty: nowhere.")
+
+
+@dataclass(frozen=True)
+class Config:
+    input: InputConfig = InputConfig()
+    tracking: TrackingConfig = TrackingConfig()
+    mask: MaskConfig = MaskConfig()
+    backend: BackendConfig = BackendConfig()
+    ros: RosConfig = RosConfig()
+
+    def __post_init__(self) -> None:
+        for key, setting, value in self.settings():
+            kind, limits = type(setting.default), setting.metadata["limits"]
+            if type(value) is not kind and (kind, type(value)) != (float, int):
+                raise ConfigError(f"{key} is {value!r}; expected {_KINDS[kind]}")
+            if limits and not limits[0] <= value <= limits[1]:
+                raise ConfigError(f"{key} is {value!r}; expected {limits[0]} to {limits[1]}")
+
+    def settings(self) -> Iterator[tuple[str, Field[Any], Any]]:
+        """Dotted key, description and value of each."""
+        for section in fields(self):
+            values = getattr(self, section.name)
+            for setting in fields(values):
+                yield f"{section.name}.{setting.name}", setting, getattr(values, setting.name)
+
+    def updated(self, changes: Mapping[str, Any]) -> Self:
+        """A copy with the dotted keys changed."""
+        keys = [key for key, _, _ in self.settings()]
+        config = self
+        for key, value in changes.items():
+            if key not in keys:
+                nearest = difflib.get_close_matches(key, keys, 1, 0)[0]
+                raise ConfigError(f"unknown setting {key!r}; the nearest is {nearest!r}")
+            section, name = key.split(".")
+            config = replace(config, **{section: replace(getattr(config, section), **{name: value})})
+        return config
+
+    def without_mask(self) -> Self:
+        return self.updated({"mask.network": False, "mask.record": False})
+
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        """From plain YAML, or from a ROS parameter file with the settings under `/**`."""
+        document = read_yaml(Path(path), ConfigError)
+        if isinstance(document.get("/**"), dict):
+            document = document["/**"].get("ros__parameters") or {}
+            document.pop("use_sim_time", None)
+        try:
+            return cls().updated(dict(_dotted(document)))
+        except ConfigError as error:
+            raise ConfigError(f"{path}: {error}") from None
+
+    def to_yaml(self) -> str:
+        return yaml_text(asdict(self))
+
+
+_KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
+
+
+def _dotted(mapping: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in mapping.items():
+        if isinstance(value, dict):
+            yield from _dotted(value, f"{prefix}{key}.")
+        elif prefix or value is not None:  # a section whose lines are all commented out is empty
+            yield f"{prefix}{key}", value

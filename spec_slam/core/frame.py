@@ -1,0 +1,44 @@
+"""What a camera gives at one instant."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from spec_slam.core.camera import Camera
+from spec_slam.core.errors import InputError
+from spec_slam.core.geometry import Array
+
+_LONGEST_RANGE_M = 100.0
+
+
+@dataclass(frozen=True)
+class Frame:
+    stamp_ns: int
+    image: Array
+    """uint8; H x W grey, or H x W x 3 in RGB order."""
+    depth_m: Array | None
+    """Floating point, H x W, registered to the image. Zero, NaN and infinity all mean no reading."""
+    camera: Camera
+    depth_stamp_ns: int | None = None
+    """Given when depth was not taken at the same instant as the image."""
+
+    def __post_init__(self) -> None:
+        size = (self.camera.height, self.camera.width)
+        if self.image.dtype != np.uint8 or self.image.shape not in (size, (*size, 3)):
+            raise InputError(
+                f"got a {self.image.dtype} image of shape {self.image.shape}; "
+                f"the calibration expects uint8 of shape {size} or {(*size, 3)}"
+            )
+        if self.depth_m is None:
+            return
+        if self.depth_m.shape != size:
+            raise InputError(
+                f"depth has shape {self.depth_m.shape} and the image {size}; depth must be registered to the image "
+                "(with realsense-ros, set align_depth.enable:=true)"
+            )
+        if self.depth_m.dtype.kind != "f":
+            raise InputError(f"depth is {self.depth_m.dtype}; expected floating-point metres")
+        sample = self.depth_m[::8, ::8]
+        readings = sample[np.isfinite(sample) & (sample > 0)]
+        if (readings > _LONGEST_RANGE_M).sum() > 0.9 * len(readings):
+            raise InputError(f"depth is typically {np.median(readings):g} m, which looks like millimetres; expected metres")

@@ -1,0 +1,73 @@
+"""Rigid poses as 4x4 matrices. `T_a_b` takes points from frame b to frame a.
+
+A twist is a rotation vector followed by a translation, in GTSAM's order.
+"""
+
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.spatial.transform import Rotation
+
+Array = NDArray[Any]
+
+# REP 103: a body has x forward and z up; an optical frame has z forward and y down.
+T_BODY_OPTICAL = np.array([[0.0, 0, 1, 0], [-1, 0, 0, 0], [0, -1, 0, 0], [0, 0, 0, 1]])
+
+
+def make_pose(rotation: ArrayLike, translation: ArrayLike) -> Array:
+    pose = np.eye(4)
+    pose[:3, :3] = rotation
+    pose[:3, 3] = translation
+    return pose
+
+
+def invert(pose: Array) -> Array:
+    rotation = pose[:3, :3].T
+    return make_pose(rotation, -rotation @ pose[:3, 3])
+
+
+def transform(pose: Array, points: Array) -> Array:
+    return points @ pose[:3, :3].T + pose[:3, 3]
+
+
+def from_twist(twist: Array) -> Array:
+    return make_pose(cv2.Rodrigues(twist[:3])[0], twist[3:])
+
+
+def to_twist(pose: Array) -> Array:
+    return np.concatenate([cv2.Rodrigues(pose[:3, :3])[0].ravel(), pose[:3, 3]])
+
+
+def orthonormalised(pose: Array) -> Array:
+    """Rounding errors grow exponentially in a loop of products and inverses unless they are removed."""
+    left, _, right = np.linalg.svd(pose[:3, :3])
+    return make_pose(left @ right, pose[:3, 3])
+
+
+def interpolate(start: Array, end: Array, fraction: float) -> Array:
+    return start @ from_twist(fraction * to_twist(invert(start) @ end))
+
+
+def adjoint(T_a_b: Array) -> Array:
+    """The 6x6 matrix that takes a small twist from frame b to frame a."""
+    rotation = T_a_b[:3, :3]
+    return np.block([[rotation, np.zeros((3, 3))], [np.cross(T_a_b[:3, 3], rotation.T).T, rotation]])
+
+
+def from_quaternion(translation: ArrayLike, xyzw: ArrayLike) -> Array:
+    return make_pose(Rotation.from_quat(xyzw).as_matrix(), translation)
+
+
+def quaternion_xyzw(poses: Array) -> Array:
+    """Of one pose, or of a stack of them."""
+    return np.asarray(Rotation.from_matrix(poses[..., :3, :3]).as_quat(canonical=True))
+
+
+def fit_rigid(source: Array, target: Array) -> Array:
+    """The pose that takes `source` points closest to `target` points, in least squares."""
+    source_mean, target_mean = source.mean(0), target.mean(0)
+    left, _, right = np.linalg.svd((target - target_mean).T @ (source - source_mean))
+    rotation = left @ np.diag([1, 1, np.sign(np.linalg.det(left @ right))]) @ right
+    return make_pose(rotation, target_mean - rotation @ source_mean)

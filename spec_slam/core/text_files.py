@@ -1,0 +1,44 @@
+"""Reading the text files that users write, with one-line errors that say where."""
+
+import io
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML, YAMLError
+
+from spec_slam.core.errors import InputError, SpecSlamError
+
+
+def read_text(path: Path, error_type: type[SpecSlamError] = InputError) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise error_type(f"cannot read {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise error_type(f"{path} is not UTF-8 text; save it as UTF-8") from None
+
+
+def read_lines(path: Path) -> Iterator[tuple[str, str]]:
+    """Each line that is not blank or a comment, after its place for use in errors."""
+    for number, line in enumerate(read_text(path).splitlines(), 1):
+        if content := f" {line}".expandtabs(1).partition(" #")[0].strip():
+            yield f"{path}:{number}", content
+
+
+def read_yaml(path: Path, error_type: type[SpecSlamError] = InputError) -> dict[str, Any]:
+    try:
+        document = YAML(typ="safe", pure=True).load(read_text(path, error_type).expandtabs(4))
+    except YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        place = f"{path}:{mark.line + 1}" if mark else path
+        raise error_type(f"{place}: not valid YAML: {getattr(error, 'problem', 'it has control characters')}") from None
+    if not isinstance(document, dict | None):
+        raise error_type(f"{path} holds a {type(document).__name__}; expected lines of `key: value`")
+    return document or {}
+
+
+def yaml_text(document: dict[str, Any]) -> str:
+    buffer = io.StringIO()
+    YAML().dump(document, buffer)
+    return buffer.getvalue()

@@ -1,0 +1,91 @@
+"""Poses over time: their correction by the back end, their TUM file, and their error."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from decimal import Decimal, InvalidOperation
+from pathlib import Path
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from spec_slam.core.errors import InputError
+from spec_slam.core.geometry import Array, fit_rigid, quaternion_xyzw, transform
+from spec_slam.core.messages import FramePose, MapSummary
+
+_SAME_INSTANT_NS = 20_000_000
+
+
+@dataclass(frozen=True)
+class Trajectory:
+    stamps_ns: Array
+    poses: Array
+    """(n, 4, 4), T_map_camera."""
+
+    @classmethod
+    def of(cls, stamped: Sequence[tuple[int, Array]]) -> "Trajectory":
+        stamps_ns = np.array([stamp_ns for stamp_ns, _ in stamped], np.int64)
+        return cls(stamps_ns, np.array([pose for _, pose in stamped]).reshape(-1, 4, 4))
+
+    def __len__(self) -> int:
+        return len(self.stamps_ns)
+
+    def write(self, path: Path) -> None:
+        """In TUM's format: seconds, position, quaternion (x y z w)."""
+        rows = np.column_stack([self.poses[:, :3, 3], quaternion_xyzw(self.poses)]).tolist() if len(self) else []
+        lines = (
+            f"{format_stamp(stamp_ns)} {' '.join(f'{value:.7f}' for value in row)}\n"
+            for stamp_ns, row in zip(self.stamps_ns.tolist(), rows, strict=True)
+        )
+        path.write_text("".join(lines))
+
+    def error_m(self, truth: "Trajectory") -> float:
+        """Absolute trajectory error: the RMS distance after rigid alignment."""
+        partner = nearest_stamps(self.stamps_ns, truth.stamps_ns)
+        paired = np.abs(truth.stamps_ns[partner] - self.stamps_ns) <= _SAME_INSTANT_NS
+        ours, theirs = self.poses[paired, :3, 3], truth.poses[partner[paired], :3, 3]
+        if len(ours) < 3:
+            return float("inf")
+        return float(np.sqrt(((transform(fit_rigid(ours, theirs), ours) - theirs) ** 2).sum(1).mean()))
+
+
+def corrected(frames: Sequence[FramePose], summary: MapSummary) -> dict[int, Trajectory]:
+    """Each sub-map's frames, with the corrections of the keyframes before and after them blended in."""
+    keyframes = summary.keyframes
+    rows = {keyframe_id: row for row, keyframe_id in enumerate(keyframes["id"].tolist())}
+    frames = [frame for frame in frames if frame.keyframe_id in rows]
+    if not frames:
+        return {}
+    odometry = Trajectory.of([(frame.stamp_ns, frame.T_odom_camera) for frame in frames])
+    before = np.array([rows[frame.keyframe_id] for frame in frames])
+    after = np.minimum(before + 1, len(keyframes) - 1)
+    after = np.where(keyframes["segment"][after] == keyframes["segment"][before], after, before)
+    start_ns, end_ns = keyframes["stamp_ns"][before], keyframes["stamp_ns"][after]
+    fraction = np.clip((odometry.stamps_ns - start_ns) / np.maximum(end_ns - start_ns, 1), 0, 1)[:, None]
+
+    T_map_odom = keyframes["T_map_camera"] @ np.linalg.inv(keyframes["T_odom_camera"])
+    poses, following = T_map_odom[before] @ odometry.poses, T_map_odom[after] @ odometry.poses
+    turn = Rotation.from_matrix(poses[:, :3, :3].transpose(0, 2, 1) @ following[:, :3, :3]).as_rotvec()
+    poses[:, :3, :3] = poses[:, :3, :3] @ Rotation.from_rotvec(fraction * turn).as_matrix()
+    poses[:, :3, 3] += fraction * (following[:, :3, 3] - poses[:, :3, 3])
+    submap = keyframes["submap"][before]
+    return {int(each): Trajectory(odometry.stamps_ns[submap == each], poses[submap == each]) for each in np.unique(submap)}
+
+
+def nearest_stamps(stamps_ns: Array, sorted_ns: Array) -> Array:
+    """For each stamp, the index of the nearest in `sorted_ns`."""
+    return np.searchsorted(sorted_ns[:-1] + np.diff(sorted_ns) // 2, stamps_ns)
+
+
+def format_stamp(stamp_ns: int) -> str:
+    return f"{Decimal(stamp_ns).scaleb(-9):.9f}"
+
+
+def parse_stamp(seconds: str, place: str) -> int:
+    """Through Decimal, since a float cannot hold today's time to the nanosecond."""
+    try:
+        value = Decimal(seconds)
+        if 0 <= value < 9e9:
+            return int(value.scaleb(9))
+    except InvalidOperation:
+        pass
+    raise InputError(f"{place}: {seconds!r} is not a time in seconds")

@@ -1,0 +1,38 @@
+"""How a landmark's evidence becomes a weight. Tracking, bundle adjustment and loops all use this one rule.
+
+Distrust is noise: a landmark that may slide over its surface has that slide added to the variance of
+every observation of it. Weights are therefore continuous, and a view that is all glare still gives a pose.
+"""
+
+import numpy as np
+
+from spec_slam.core.geometry import Array
+
+_FULL_SLIDE_PX = 3.0
+_HALF_TRUST_PX = 0.4
+_MOST_VIEW_DEPENDENCE_WITH_DEPTH = 0.5
+
+
+def prior_slide_px2(view_dependence: Array) -> Array:
+    return np.asarray((_FULL_SLIDE_PX * view_dependence**2) ** 2)
+
+
+def slide_px2(evidence: Array) -> Array:
+    return np.asarray(prior_slide_px2(evidence["view_dependence"]) + evidence["wander_px2"])
+
+
+def trust(slide_px2: Array) -> Array:
+    """From 0 to 1, for ranking and display."""
+    return np.asarray(1 / (1 + slide_px2 / _HALF_TRUST_PX**2))
+
+
+def sensor_depth_applies(evidence: Array) -> Array:
+    """A reflection may be a sound landmark, but the depth under it belongs to another point."""
+    return np.asarray((evidence["view_dependence"] < _MOST_VIEW_DEPENDENCE_WITH_DEPTH) & (evidence["depth_conflict"] < 0.5))
+
+
+def weighted(observations: Array, evidence: Array, focal_px: float) -> Array:
+    """A copy of the observations, whose noise includes what is known against their landmarks."""
+    result = observations.copy()
+    result["ray_covariance"][:, ::2] += (slide_px2(evidence) / focal_px**2)[:, None]
+    return result

@@ -1,0 +1,1 @@
+"""Recorded inputs, read as a stream of frames."""

@@ -1,0 +1,1 @@
+"""Frame in; pose, covariance and state out; sometimes a keyframe."""

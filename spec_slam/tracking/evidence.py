@@ -1,0 +1,44 @@
+"""Keeps each landmark's record up to date."""
+
+import numpy as np
+
+from spec_slam.core.geometry import Array
+from spec_slam.core.residuals import ray_chi2
+from spec_slam.core.trust import slide_px2
+from spec_slam.tracking.fix import Fix
+from spec_slam.tracking.local_map import LocalMap
+from spec_slam.tracking.view import View
+
+_WANDER_RATE, _DEPTH_RATE, _NETWORK_RATE = 0.1, 0.1, 0.3
+_EXPECTED_CHI2, _CONFLICT_CHI2 = 2.0, 12.0
+_MAX_OFFSET_PX = 30.0
+
+
+def note_sightings(local_map: LocalMap, fix: Fix) -> None:
+    """Which landmarks were found, and where. This is bookkeeping, and weights nothing."""
+    tracks, evidence, good = local_map.tracks, local_map.landmarks["evidence"], fix.rows[fix.inliers]
+    tracks["tracked"], tracks["offset_px"] = False, 0
+    tracks["tracked"][good] = True
+    tracks["offset_px"][good] = np.clip(fix.offsets_px[fix.inliers], -_MAX_OFFSET_PX, _MAX_OFFSET_PX)
+    missed = fix.tried[~tracks["tracked"][fix.tried]]
+    tracks["misses_in_a_row"][missed] += 1
+    tracks["misses_in_a_row"][good] = 0
+    evidence["hits"][good] += 1
+    evidence["misses"][missed] += 1
+
+
+def note_consistency(local_map: LocalMap, fix: Fix, view: View) -> None:
+    """A landmark that errs by more than its noise has that noise raised, until the two agree."""
+    evidence = local_map.landmarks["evidence"]
+    seen = evidence[fix.rows]
+    variance_px2 = view.noise.pixel_sigma_px**2 + slide_px2(seen)
+    surprise = np.minimum(ray_chi2(fix.solution.residuals), 50) / _EXPECTED_CHI2 - 1
+    evidence["wander_px2"][fix.rows] = np.clip(seen["wander_px2"] + _WANDER_RATE * surprise * variance_px2, 0, 25)
+    has_depth = fix.weighted["inverse_depth_weight_m"] > 0
+    conflict = fix.solution.residuals[:, 2] ** 2 > _CONFLICT_CHI2
+    evidence["depth_conflict"][fix.rows] += _DEPTH_RATE * has_depth * (conflict - seen["depth_conflict"])
+
+
+def note_view_dependence(local_map: LocalMap, rows: Array, view_dependence: Array) -> None:
+    known = local_map.landmarks["evidence"]["view_dependence"]
+    known[rows] += _NETWORK_RATE * (view_dependence - known[rows])

@@ -1,0 +1,114 @@
+"""ORB features, spread over the image and chosen by corner strength and trust together.
+
+Corners are scored by the structure tensor's smaller eigenvalue instead of FAST's test. That is what
+decides how well a patch aligns, and it needs no threshold, so faint texture beside glare is found too.
+"""
+
+import math
+
+import cv2
+import numpy as np
+
+from spec_slam.core.geometry import Array
+from spec_slam.core.jit import allocating_kernel
+from spec_slam.core.messages import PATCH_PX
+from spec_slam.core.trust import prior_slide_px2, trust
+from spec_slam.tracking.pyramid import Pyramid
+from spec_slam.uncertainty.network import Mask
+
+CORNER = np.dtype([("pixel", "f8", 2), ("level", "i8"), ("score", "f4"), ("descriptor", "u8", 4)])
+
+_HALF_PATCH = PATCH_PX // 2
+_CELLS = 800
+_WEAKEST_GRADIENT = 0.45  # grey levels per pixel, in the corner's weaker direction
+_ORB = cv2.ORB.create(nlevels=1, edgeThreshold=0)
+
+
+def detect(pyramid: Pyramid, mask: Mask) -> Array:
+    """The best corner of each grid cell of each level. A level's cells cover as many of its pixels as any other's."""
+    cell_px = max(10, round(math.sqrt(pyramid.levels[0].size / _CELLS)))
+    trusted = trust(prior_slide_px2(mask.layers[..., 0])).astype(np.float32)
+    found = []
+    for level, image in enumerate(pyramid.levels):
+        # OpenCV scales this by 4 / 255^2 relative to the mean squared gradient.
+        strength = cv2.cornerMinEigenVal(image, 5)
+        peaks = _cell_peaks(strength, trusted, cell_px, (2 * _WEAKEST_GRADIENT / 255) ** 2)
+        if not len(peaks):
+            continue
+        angles_deg = _orientations_deg(image, peaks[:, :2].astype(np.int64))
+        keypoints = [cv2.KeyPoint(x, y, 31, angle) for x, y, angle in np.column_stack([peaks[:, :2], angles_deg]).tolist()]
+        corners = np.zeros(len(peaks), CORNER)
+        corners["pixel"], corners["level"], corners["score"] = pyramid.from_level(peaks[:, :2], level), level, peaks[:, 2]
+        corners["descriptor"] = _ORB.compute(image, keypoints)[1].view(np.uint64)
+        found.append(corners)
+    return np.concatenate(found) if found else np.zeros(0, CORNER)
+
+
+def cut_patches(pyramid: Pyramid, corners: Array) -> Array:
+    patches = np.empty((len(corners), PATCH_PX, PATCH_PX), np.uint8)
+    for level in np.unique(corners["level"]):
+        here = corners["level"] == level
+        left, top = (np.rint(pyramid.to_level(corners["pixel"][here], level)).astype(int) - _HALF_PATCH).T
+        patches[here] = np.lib.stride_tricks.sliding_window_view(pyramid.levels[level], patches.shape[1:])[top, left]
+    return patches
+
+
+@allocating_kernel
+def spread_out(pixels: Array, taken: Array, radius_px: float, width: int, height: int, count: int) -> Array:
+    """Indices of the first `count` pixels that keep about `radius_px` from those taken, and from each other."""
+    step = radius_px / 2
+    occupied = np.zeros((int(height / step) + 5, int(width / step) + 5), np.bool_)
+    chosen, total = np.empty(len(pixels), np.int64), 0
+    for index in range(-len(taken), len(pixels)):
+        pixel = taken[index] if index < 0 else pixels[index]
+        column, row = int(pixel[0] / step) + 2, int(pixel[1] / step) + 2
+        if index >= 0:
+            if total >= count or occupied[row, column]:
+                continue
+            chosen[total], total = index, total + 1
+        for down in range(-2, 3):
+            for across in range(-2, 3):
+                occupied[row + down, column + across] |= abs(down) + abs(across) < 3
+    return chosen[:total]
+
+
+@allocating_kernel
+def _cell_peaks(strength: Array, trusted: Array, cell_px: int, weakest: float) -> Array:
+    """Rows of x, y and score."""
+    height, width = strength.shape
+    columns = width // cell_px + 1
+    peaks = np.zeros(((height // cell_px + 1) * columns, 3))
+    for y in range(_HALF_PATCH, height - _HALF_PATCH):
+        above, row, below = strength[y - 1], strength[y], strength[y + 1]
+        for x in range(_HALF_PATCH, width - _HALF_PATCH):
+            here = row[x]
+            if (here > weakest) & (here > row[x - 1]) & (here >= row[x + 1]) & (here > above[x]) & (here >= below[x]):
+                weight = trusted[y * trusted.shape[0] // height, x * trusted.shape[1] // width]
+                score, cell = here**0.25 * weight, y // cell_px * columns + x // cell_px
+                if score > peaks[cell, 2]:
+                    peaks[cell, 0], peaks[cell, 1], peaks[cell, 2] = x, y, score
+    total = 0
+    for cell in range(len(peaks)):
+        if peaks[cell, 2] > 0:
+            for field in range(3):
+                peaks[total, field] = peaks[cell, field]
+            total += 1
+    return peaks[:total]
+
+
+@allocating_kernel
+def _orientations_deg(image: Array, pixels: Array) -> Array:
+    """Towards the intensity centroid of a disc, as ORB defines it."""
+    angles = np.empty(len(pixels))
+    for index in range(len(pixels)):
+        x, y = pixels[index, 0], pixels[index, 1]
+        radius = min(15, x, y, image.shape[1] - 1 - x, image.shape[0] - 1 - y)
+        moment_x = moment_y = 0
+        for dy in range(-radius, radius + 1):
+            reach = int(math.sqrt(radius * radius - dy * dy))
+            line = image[y + dy, x - reach : x + reach + 1]
+            for at in range(len(line)):
+                moment_x += (at - reach) * line[at]
+                moment_y += dy * line[at]
+        angles[index] = math.degrees(math.atan2(moment_y, moment_x)) % 360
+    return angles

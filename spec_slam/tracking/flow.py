@@ -1,0 +1,43 @@
+"""A first pose for a frame, from optical flow since the last one.
+
+Neighbouring frames are blurred alike and flow has a wide reach, so this bridges the fast turns that
+patch alignment alone would not.
+"""
+
+import cv2
+import numpy as np
+
+from spec_slam.core.camera import Camera
+from spec_slam.core.geometry import Array, invert, transform
+from spec_slam.core.messages import OBSERVATION
+from spec_slam.core.pose_solver import solve_pose
+from spec_slam.tracking.pyramid import Pyramid
+
+_LEVEL = 2
+_POINTS, _MIN_POINTS = 80, 8
+_SIGMA_PX = 0.5
+_STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 10, 0.05)
+
+
+def follow(
+    before: Pyramid, T_odom_before: Array, points: Array, now: Pyramid, T_odom_guess: Array, camera: Camera
+) -> Array:
+    """`points`, in the odom frame, were visible before. Gives the guess back if too few can be followed."""
+    start, guess = (camera.project(transform(invert(pose), points)) for pose in (T_odom_before, T_odom_guess))
+    rows = np.flatnonzero(camera.contains(start) & camera.contains(guess))
+    if len(rows) < _MIN_POINTS:
+        return T_odom_guess
+    rows = rows[np.linspace(0, len(rows) - 1, min(_POINTS, len(rows))).astype(int)]
+    start, guess = (now.to_level(pixels[rows], _LEVEL).astype(np.float32) for pixels in (start, guess))
+    images = before.levels[_LEVEL], now.levels[_LEVEL]
+    end, status, _ = cv2.calcOpticalFlowPyrLK(
+        *images, start, guess, winSize=(12, 12), maxLevel=3, criteria=_STOP, flags=cv2.OPTFLOW_USE_INITIAL_FLOW, minEigThreshold=1e-5
+    )
+    end = now.from_level(end.reshape(-1, 2), _LEVEL)
+    followed = (status.ravel() > 0) & camera.contains(end)
+    if followed.sum() < _MIN_POINTS:
+        return T_odom_guess
+    observations = np.zeros(followed.sum(), OBSERVATION)
+    observations["ray"] = camera.rays(end[followed])
+    observations["ray_covariance"][:, ::2] = (_SIGMA_PX / camera.focal_px) ** 2
+    return solve_pose(points[rows[followed]], observations, T_odom_guess).T_world_camera

@@ -1,0 +1,28 @@
+"""A grey image at scales that shrink by the square root of two."""
+
+import cv2
+import numpy as np
+
+from spec_slam.core.geometry import Array
+
+LEVELS = 5
+
+
+class Pyramid:
+    def __init__(self, image: Array) -> None:
+        grey = image if image.ndim == 2 else cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
+        height, width = grey.shape
+        # Slightly blurred, a level is well described by bilinear interpolation and does not alias into the next.
+        levels = [cv2.GaussianBlur(grey, (3, 3), 0)]
+        for level in range(1, LEVELS):
+            size = round(width / 2 ** (level / 2)), round(height / 2 ** (level / 2))
+            levels.append(cv2.GaussianBlur(cv2.resize(levels[-1], size), (3, 3), 0.55))
+        self.levels = tuple(levels)
+        self.scales = np.array([(width / level.shape[1], height / level.shape[0]) for level in levels])
+        """Full-size pixels to each pixel of a level, in x and y."""
+
+    def to_level(self, pixels: Array, level: int) -> Array:
+        return np.asarray((pixels + 0.5) / self.scales[level] - 0.5)
+
+    def from_level(self, pixels: Array, level: int) -> Array:
+        return np.asarray((pixels + 0.5) * self.scales[level] - 0.5)

@@ -1,0 +1,1 @@
+"""What makes the uncertainty network's weights."""

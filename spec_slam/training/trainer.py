@@ -1,0 +1,74 @@
+"""The training loop, which resumes from its checkpoint."""
+
+from collections.abc import Iterable, Sequence
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import nn
+from tqdm import tqdm
+
+from spec_slam.core.geometry import Array
+from spec_slam.training.batches import draw_batch
+from spec_slam.training.loss import UncertaintyLoss
+from spec_slam.training.model import UncertaintyNet, save_onnx
+from spec_slam.training.samples import SAMPLE
+
+WEIGHTS_NAME = "uncertainty.onnx"
+_CHECKPOINT_STEPS, _WARM_UP_STEPS = 500, 100
+
+
+def stored(samples: Iterable[Array], count: int, path: Path) -> Array:
+    """Up to `count` samples, kept on disk so that memory stays small and a restart finds them."""
+    if not path.exists():
+        partial = path.with_suffix(".partial")
+        with partial.open("wb") as file:
+            for sample in tqdm(islice(samples, count), f"{path.stem} samples", count):
+                file.write(sample.tobytes())
+        partial.rename(path)
+    return np.memmap(path, SAMPLE, "r")
+
+
+def fit(network: UncertaintyNet, sample_sets: Sequence[Array], steps: int, rate: float, seed: int, out: Path) -> Path:
+    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    native_bfloat16 = device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    criterion = UncertaintyLoss()
+    trained = nn.ModuleList([network, criterion]).to(device)
+    # Muon gets further than Adam in the few steps that a CPU affords, but takes only matrices.
+    kernels = [conv.weight for conv in (*network.down[1:], *network.encode, *network.context, *network.decode)]
+    matrices = [nn.Parameter(kernel.data.flatten(1)) for kernel in kernels]
+    others = [parameter for parameter in trained.parameters() if all(parameter is not kernel for kernel in kernels)]
+    optimisers = [
+        torch.optim.Muon(matrices, weight_decay=0.05, adjust_lr_fn="match_rms_adamw"),
+        torch.optim.AdamW(others, weight_decay=0.0),
+    ]
+    parts: list[nn.Module | torch.optim.Optimizer] = [trained, *optimisers]
+
+    checkpoint, done = out / "checkpoint.pt", 0
+    if checkpoint.exists():
+        done, states = torch.load(checkpoint, map_location=device, weights_only=True)
+        for part, state in zip(parts, states, strict=True):
+            part.load_state_dict(state)
+
+    losses = []
+    for step in (bar := tqdm(range(done, steps), "training", steps, initial=done, mininterval=1)):
+        batch = draw_batch(sample_sets, np.random.default_rng([seed, step]), device)
+        with torch.autocast(device.type, torch.bfloat16, enabled=native_bfloat16):
+            logits = network(batch["image"])
+        loss = criterion(logits, batch)
+        trained.zero_grad()
+        loss.backward()
+        nn.utils.clip_grad_norm_(trained.parameters(), 1.0)
+        for matrix, kernel in zip(matrices, kernels, strict=True):
+            matrix.grad = kernel.grad.flatten(1)
+        for optimiser in optimisers:
+            optimiser.param_groups[0]["lr"] = rate * min((step + 1) / _WARM_UP_STEPS, 1, 1.5 * (1 - step / steps))
+            optimiser.step()
+        losses.append(loss.item())
+        if (step + 1) % _CHECKPOINT_STEPS == 0 or step + 1 == steps:
+            torch.save((step + 1, [part.state_dict() for part in parts]), checkpoint.with_suffix(".partial"))
+            checkpoint.with_suffix(".partial").replace(checkpoint)
+            save_onnx(network, out / WEIGHTS_NAME)
+            bar.set_postfix(loss=np.mean(losses[-_CHECKPOINT_STEPS:]))
+    return out / WEIGHTS_NAME

@@ -1,0 +1,1 @@
+"""The uncertainty network at run time."""

@@ -1,0 +1,35 @@
+"""What the network is fed, in training and at run time alike."""
+
+import cv2
+import numpy as np
+
+from spec_slam.core.geometry import Array
+
+CHANNELS = 5
+_AREA_PX, _STRIDE_PX = 320 * 240, 16
+
+
+def input_size(width: int, height: int) -> tuple[int, int]:
+    """Every image is seen at about the same number of pixels, so the cost is fixed."""
+    scale = (_AREA_PX / (width * height)) ** 0.5 / _STRIDE_PX
+    return max(1, round(width * scale)) * _STRIDE_PX, max(1, round(height * scale)) * _STRIDE_PX
+
+
+def shrink(image: Array, depth_m: Array | None, size: tuple[int, int]) -> tuple[Array, Array]:
+    """RGB and depth at `size`, whether or not colour and depth were given."""
+    small = cv2.resize(image, size, interpolation=cv2.INTER_AREA)
+    rgb = small if small.ndim == 3 else cv2.cvtColor(small, cv2.COLOR_GRAY2RGB)
+    if depth_m is None:
+        return rgb, np.zeros(size[::-1], np.float32)
+    depth_m = cv2.resize(depth_m, size, interpolation=cv2.INTER_NEAREST_EXACT)
+    return rgb, np.where(np.isfinite(depth_m), depth_m, 0)
+
+
+def as_tensor(rgb: Array, depth_m: Array) -> Array:
+    """Channels first: colour, inverse depth (in which planes are ramps), and where there is depth."""
+    tensor = np.empty((CHANNELS, *depth_m.shape), np.float32)
+    tensor[:3] = rgb.transpose(2, 0, 1)
+    tensor[:3] = tensor[:3] * (1 / 64) - 1.8
+    tensor[4] = depth_m > 0
+    tensor[3] = tensor[4] * (4 / np.maximum(depth_m, 0.4) - 1.5)
+    return tensor
