@@ -32,6 +32,12 @@ def transform(pose: Array, points: Array) -> Array:
     return points @ pose[:3, :3].T + pose[:3, 3]
 
 
+def nudged(points: Array, twist: Array, fractions: Array) -> Array:
+    """Each point moved by its own fraction of a small twist."""
+    x, y, z = twist[:3]
+    return points + fractions[:, None] * (points @ np.array([[0, z, -y], [-z, 0, x], [y, -x, 0]]) + twist[3:])
+
+
 def from_twist(twist: Array) -> Array:
     return make_pose(cv2.Rodrigues(twist[:3])[0], twist[3:])
 

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spec_slam.core.geometry import Array, invert, transform
+from spec_slam.core.camera import points_at
+from spec_slam.core.geometry import Array, invert, nudged, transform
 from spec_slam.core.pose_solver import PoseSolution, solve_pose
 from spec_slam.core.residuals import ray_chi2
 from spec_slam.core.trust import sensor_depth_applies, slide_px2, trust, weighted
@@ -40,29 +41,33 @@ class Fix:
         return self.solution.T_world_camera
 
 
-def find_fix(view: View, local_map: LocalMap, T_odom_guess: Array, budget: int, frame_index: int) -> Fix | None:
+def find_fix(view: View, local_map: LocalMap, T_odom_guess: Array, skew_doubt: Array, budget: int, frame_index: int) -> Fix | None:
     """None unless enough landmarks agree on a well-determined pose."""
     camera, landmarks, T_camera_odom = view.camera, local_map.landmarks, invert(T_odom_guess)
     points = transform(T_camera_odom, landmarks["position_m"])
-    projected = camera.project(points)
+    projected = view.project(points)
     tried = _choose(local_map, np.flatnonzero(camera.contains(projected, _BORDER_PX)), budget, frame_index)
     axes = landmarks["axes_m"][tried].reshape(-1, 3) @ T_camera_odom[:3, :3].T
-    warps = camera.project(points[tried].repeat(2, 0) + axes).reshape(-1, 2, 2) - projected[tried, None]
+    warps = view.project(points[tried].repeat(2, 0) + axes).reshape(-1, 2, 2) - projected[tried, None]
     guesses = projected[tried] + local_map.tracks["offset_px"][tried]
     found, pixels, covariance_px2 = align(view.pyramid, landmarks["patch"], tried, warps, guesses)
     rows, pixels = tried[found], pixels[found]
     if len(rows) < MIN_INLIERS:
         return None
 
-    observations = view.observe(pixels, covariance_px2[found])
+    observations = view.observe(pixels, covariance_px2[found], points[rows, 2])
     observations["id"] = landmarks["id"][rows]
     evidence, positions_m = landmarks["evidence"][rows], landmarks["position_m"][rows]
     noisy = weighted(observations, evidence, camera.focal_px)
     _add_range_uncertainty(noisy, points[rows], landmarks["spread_m"][rows] @ T_camera_odom[:3, :3].T)
     noisy["inverse_depth_weight_m"] *= sensor_depth_applies(evidence)
-    solution = solve_pose(positions_m, noisy, T_odom_guess)
+    solution = solve_pose(positions_m, noisy, T_odom_guess, view.phase(pixels), skew_doubt)
 
-    offsets_px = pixels - camera.project(transform(invert(solution.T_world_camera), positions_m))
+    skew_error = skew_doubt @ solution.skew_deviations
+    view.skew = view.skew + skew_error
+    straightened = nudged(points_at(observations["ray"], points[rows, 2]), skew_error, view.phase(pixels))
+    observations["ray"] = noisy["ray"] = straightened[:, :2] / straightened[:, 2:]
+    offsets_px = pixels - view.project(transform(invert(solution.T_world_camera), positions_m))
     inliers = (ray_chi2(solution.residuals) < _INLIER_CHI2) | (np.hypot(*offsets_px.T) < _INLIER_PX)
     inliers &= np.isfinite(offsets_px[:, 0])
     variance = solution.covariance.diagonal()

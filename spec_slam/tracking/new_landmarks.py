@@ -34,13 +34,13 @@ def create_landmarks(view: View, taken_pixels: Array, count: int, budget: int, t
     observations["inverse_depth_per_m"][~measured] = 1 / typical_m
     observations["inverse_depth_weight_m"][~measured] = typical_m / _UNKNOWN_INVERSE_DEPTH_SIGMA
     depth_m = 1 / observations["inverse_depth_per_m"].astype(np.float64)
-    landmarks["position_m"] = points_at(rays, depth_m)
-    landmarks["spread_m"] = points_at(rays, depth_m**2 / observations["inverse_depth_weight_m"])
+    landmarks["position_m"] = points_at(observations["ray"], depth_m)
+    landmarks["spread_m"] = points_at(observations["ray"], depth_m**2 / observations["inverse_depth_weight_m"])
 
     steepest = _STEEPEST_SLANT / (depth_m[:, None] * camera.focal_px)
     slope = np.clip(view.depth.planes(rays, _SLOPE_STEP_PX).slope, -steepest, steepest) * measured[:, None]
     for axis in range(2):
         step_px = view.pyramid.scales[corners["level"]] * np.eye(2)[axis]
         neighbours = points_at(camera.rays(corners["pixel"] + step_px), 1 / (1 / depth_m + (slope * step_px).sum(1)))
-        landmarks["axes_m"][:, axis] = neighbours - landmarks["position_m"]
+        landmarks["axes_m"][:, axis] = neighbours - points_at(rays, depth_m)
     return landmarks, observations

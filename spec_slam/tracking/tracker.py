@@ -19,6 +19,7 @@ from spec_slam.tracking.local_map import LocalMap
 from spec_slam.tracking.new_landmarks import create_landmarks
 from spec_slam.tracking.noise import SensorNoise
 from spec_slam.tracking.result import State, TrackResult
+from spec_slam.tracking.shutter import Shutter
 from spec_slam.tracking.view import View
 from spec_slam.uncertainty.network import UncertaintyNetwork
 
@@ -44,7 +45,7 @@ class Tracker:
         """Keyframes and landmarks are numbered from `first_id`."""
         self._config, self._next_id = config, first_id
         self._network = UncertaintyNetwork(config.mask.weights) if config.mask.network else None
-        self._noise, self._map = SensorNoise(), LocalMap()
+        self._noise, self._shutter, self._map = SensorNoise(), Shutter(), LocalMap()
         self._T_odom_camera, self._velocity = T_odom_camera, np.zeros(6)
         self._T_map_odom: Array | None = np.eye(4)
         self._last_view: View | None = None
@@ -103,11 +104,11 @@ class Tracker:
         return fix if _inliers(fix) >= _RECOVERED_INLIERS else None
 
     def _fix(self, view: View, T_odom_guess: Array) -> Fix | None:
-        frame = view.frame
+        frame, velocity = view.frame, self._velocity_to(view, T_odom_guess)
         if frame.depth_stamp_ns is not None:
-            lead_s = (frame.stamp_ns - frame.depth_stamp_ns) * 1e-9
-            view.depth.T_depth_camera = from_twist(self._velocity_to(view, T_odom_guess) * lead_s)
-        return find_fix(view, self._map, T_odom_guess, 3 * self._config.tracking.features // 2, self._frames)
+            view.depth.T_depth_camera = from_twist(velocity * (frame.stamp_ns - frame.depth_stamp_ns) * 1e-9)
+        view.skew, skew_doubt = self._shutter.predict(velocity)
+        return find_fix(view, self._map, T_odom_guess, skew_doubt, 3 * self._config.tracking.features // 2, self._frames)
 
     def _velocity_to(self, view: View, T_odom_camera: Array) -> Array:
         elapsed_s = self._elapsed_s(view)
@@ -121,6 +122,7 @@ class Tracker:
     def _advance(self, view: View, fix: Fix) -> None:
         self._velocity = self._velocity_to(view, fix.T_odom_camera)
         self._T_odom_camera, self._last_view, self._last_fix, self._failures = fix.T_odom_camera, view, fix, 0
+        self._shutter.learn(self._velocity, fix.solution.skew_deviations, fix.solution.skew_variances)
         evidence.note_sightings(self._map, fix)
         if self._config.mask.record:
             evidence.note_consistency(self._map, fix, view)
@@ -158,7 +160,7 @@ class Tracker:
         failure = TrackResult(view.frame.stamp_ns, State.INITIALISING if first else State.LOST)
         if typical_m is None:
             return failure
-        view.depth.T_depth_camera = np.eye(4)
+        view.depth.T_depth_camera, view.skew = np.eye(4), np.zeros(6)
         landmarks, observations = create_landmarks(view, np.zeros((0, 2)), budget, budget, typical_m)
         ranged = np.linalg.norm(landmarks["spread_m"], axis=1) < 0.1 * landmarks["position_m"][:, 2]
         if ranged.sum() < _MIN_START_LANDMARKS:

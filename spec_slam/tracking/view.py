@@ -4,8 +4,9 @@ from functools import cached_property
 
 import numpy as np
 
+from spec_slam.core.camera import points_at
 from spec_slam.core.frame import Frame
-from spec_slam.core.geometry import Array
+from spec_slam.core.geometry import Array, nudged
 from spec_slam.core.messages import FEATURE, OBSERVATION
 from spec_slam.core.trust import prior_slide_px2
 from spec_slam.tracking import features
@@ -23,6 +24,8 @@ class View:
         self.pyramid = Pyramid(frame.image)
         self.depth = DepthReader(frame.depth_m, frame.camera, max_depth_m)
         self._network = network
+        self.skew = np.zeros(6)
+        """See tracking.shutter. Points and observations are as at the instant of the middle row."""
 
     @cached_property
     def mask(self) -> Mask:
@@ -45,14 +48,30 @@ class View:
         found["descriptor"] = self.corners["descriptor"]
         return found
 
-    def observe(self, pixels: Array, covariance_px2: Array) -> Array:
-        """Observations at these pixels, with the depth under them and the sensor's noise."""
+    def phase(self, pixels: Array) -> Array:
+        """When each pixel was exposed, from -0.5 to 0.5 of the readout."""
+        return pixels[:, 1] / self.camera.height - 0.5
+
+    def project(self, points: Array) -> Array:
+        pixels = self.camera.project(points)
+        for _ in range(2 if self.skew.any() else 0):
+            pixels = self.camera.project(nudged(points, self.skew, -self.phase(pixels)))
+        return pixels
+
+    def observe(self, pixels: Array, covariance_px2: Array, depth_m: Array | None = None) -> Array:
+        """Observations at these pixels, with the depth under them and the sensor's noise.
+
+        Undoing the skew takes a rough depth: `depth_m` if it is known, else the sensor's.
+        """
         rays = self.camera.rays(pixels)
         planes = self.depth.planes(rays)
+        if depth_m is None:
+            depth_m = 1 / np.where(planes.support > 0, planes.inverse_depth_per_m, 1 / (self.depth.typical_m or 3.0))
+        points = nudged(points_at(rays, depth_m), self.skew, self.phase(pixels))
         floor_px2 = self.noise.pixel_sigma_px**2
         observations = np.zeros(len(pixels), OBSERVATION)
-        observations["ray"] = rays
+        observations["ray"] = points[:, :2] / points[:, 2:]
         observations["ray_covariance"] = (covariance_px2 + np.array([floor_px2, 0, floor_px2])) / self.camera.focal_px**2
-        observations["inverse_depth_per_m"] = planes.inverse_depth_per_m
+        observations["inverse_depth_per_m"] = planes.inverse_depth_per_m * depth_m / points[:, 2]
         observations["inverse_depth_weight_m"] = self.noise.depth_weights(planes)
         return observations
