@@ -20,6 +20,8 @@ _AREA = _SIDE * _SIDE
 _ITERATIONS = 8
 _MIN_CORRELATION = 0.8
 _MAX_SHIFT_PX = 4.0
+_SEARCH_STEP_PX, _SEARCH_STEPS = 2.0, 20
+_NOISE_GRADIENT = 0.1  # the share of the misfit that shows up in the structure tensor
 _NOISE_CORRELATION = 6.0  # blur makes about this many neighbouring pixels share their noise
 
 
@@ -30,14 +32,17 @@ class Alignment(NamedTuple):
     """xx, xy, yy: from the patch's gradients, and how poorly it fitted."""
 
 
-def align(pyramid: Pyramid, patches: Array, rows: Array, warps: Array, guesses: Array) -> Alignment:
-    """`warps` (n, 2, 2) hold, row by row, where one patch pixel to the right and one down go in the image."""
-    results = _align_all(pyramid.levels, pyramid.scales, patches, rows, warps, guesses)
+def align(pyramid: Pyramid, patches: Array, rows: Array, warps: Array, guesses: Array, reach: Array) -> Alignment:
+    """`warps` (n, 2, 2) hold, row by row, where one patch pixel to the right and one down go in the image.
+
+    Each patch is looked for along the line from its guess minus its `reach` to its guess plus it.
+    """
+    results = _align_all(pyramid.levels, pyramid.scales, patches, rows, warps, guesses, reach)
     return Alignment(results[:, 2] > 0, results[:, :2], results[:, 2:])
 
 
 @allocating_kernel
-def _align_all(levels: tuple[Array, ...], scales: Array, patches: Array, rows: Array, warps: Array, guesses: Array) -> Array:
+def _align_all(levels: tuple[Array, ...], scales: Array, patches: Array, rows: Array, warps: Array, guesses: Array, reach: Array) -> Array:
     results = np.zeros((len(rows), 5))
     bordered, model = np.empty((_SIDE + 2, _SIDE + 2), np.float32), np.empty((4, _AREA), np.float32)
     for i in range(len(rows)):
@@ -50,7 +55,7 @@ def _align_all(levels: tuple[Array, ...], scales: Array, patches: Array, rows: A
         if not _warp_patch(patches[rows[i]], d * sx / area, -b * sy / area, -c * sx / area, a * sy / area, bordered):
             continue
         x, y = (guesses[i, 0] + 0.5) / sx - 0.5, (guesses[i, 1] + 0.5) / sy - 0.5
-        x, y, xx, xy, yy = _align_one(levels[level], bordered, model, x, y)
+        x, y, xx, xy, yy = _align_one(levels[level], bordered, model, x, y, reach[i, 0] / sx, reach[i, 1] / sy)
         results[i, 0], results[i, 1] = (x + 0.5) * sx - 0.5, (y + 0.5) * sy - 0.5
         results[i, 2], results[i, 3], results[i, 4] = xx * sx * sx, xy * sx * sy, yy * sy * sy
     return results
@@ -107,7 +112,35 @@ def _sample_window(image: Array, x: float, y: float, out: Array) -> None:
 
 
 @kernel
-def _align_one(image: Array, bordered: Array, model: Array, x: float, y: float) -> tuple[float, ...]:
+def _fits(image: Array, x: float, y: float) -> bool:
+    return bool(_HALF <= x < image.shape[1] - _HALF - 1 and _HALF <= y < image.shape[0] - _HALF - 1)
+
+
+@kernel
+def _search_line(
+    image: Array, template: Array, window: Array, x: float, y: float, reach_x: float, reach_y: float
+) -> tuple[float, float]:
+    """The best-correlated place on the line; outside the image if another is nearly as good."""
+    length = math.hypot(reach_x, reach_y)
+    steps = int(min(length / _SEARCH_STEP_PX, _SEARCH_STEPS))
+    if steps == 0:
+        return x, y
+    step_x, step_y = reach_x * _SEARCH_STEP_PX / length, reach_y * _SEARCH_STEP_PX / length
+    energy, best_step, best, rival = _dot(template, template), -2 * steps - 2, 0.0, 0.0
+    for step in range(-steps, steps + 1):
+        if _fits(image, x + step * step_x, y + step * step_y):
+            _sample_window(image, x + step * step_x, y + step * step_y, window)
+            _centre(window)
+            correlation = _dot(template, window) / math.sqrt(energy * _dot(window, window) + 1e-3)
+            if abs(step - best_step) > 2:
+                rival = max(rival, min(best, correlation))
+            if correlation > best:
+                best_step, best = step, correlation
+    return (x + best_step * step_x, y + best_step * step_y) if 1 - best < 0.6 * (1 - rival) else (-1.0, -1.0)
+
+
+@kernel
+def _align_one(image: Array, bordered: Array, model: Array, x: float, y: float, reach_x: float, reach_y: float) -> tuple[float, ...]:
     """Inverse-compositional Lucas-Kanade. Gives x, y and their covariance, which is 0 on failure."""
     failure = (0.0, 0.0, 0.0, 0.0, 0.0)
     template, gradient_x, gradient_y, window = model[0], model[1], model[2], model[3]
@@ -129,23 +162,31 @@ def _align_one(image: Array, bordered: Array, model: Array, x: float, y: float) 
     determinant = xx * yy - xy * xy
     if not determinant > 1e-3:
         return failure
-    xx, xy, yy = yy / determinant, -xy / determinant, xx / determinant
 
-    start_x, start_y = x, y
+    start_x, start_y = x, y = _search_line(image, template, window, x, y, reach_x, reach_y)
     for _ in range(_ITERATIONS):
-        inside = _HALF <= x < image.shape[1] - _HALF - 1 and _HALF <= y < image.shape[0] - _HALF - 1
-        if not inside or math.hypot(x - start_x, y - start_y) > _MAX_SHIFT_PX:
+        if not _fits(image, x, y) or math.hypot(x - start_x, y - start_y) > _MAX_SHIFT_PX:
             return failure
         _sample_window(image, x, y, window)
         _centre(window)
         gain = math.sqrt(energy / (_dot(window, window) + 1e-3))
         pull_x, pull_y = gain * _dot(gradient_x, window), gain * _dot(gradient_y, window)
-        step_x, step_y = xx * pull_x + xy * pull_y, xy * pull_x + yy * pull_y
+        step_x, step_y = (yy * pull_x - xy * pull_y) / determinant, (xx * pull_y - xy * pull_x) / determinant
         x, y = x - step_x, y - step_y
         if step_x * step_x + step_y * step_y < 0.03**2:
             break
     correlation = gain * _dot(template, window) / energy
     if not (correlation > _MIN_CORRELATION and 0.2 < gain < 8 and step_x * step_x + step_y * step_y < 0.3**2):
         return failure
-    variance = _NOISE_CORRELATION * (2 * max(1 - correlation, 0.0) * energy / _AREA + 0.05)
-    return x, y, variance * xx, variance * xy, variance * yy
+    return (x, y, *_covariance(xx, xy, yy, 2 * max(1 - correlation, 0.0) * energy + 0.05 * _AREA))
+
+
+@kernel
+def _covariance(xx: float, xy: float, yy: float, misfit: float) -> tuple[float, float, float]:
+    """From the patch's structure tensor. Noise has gradients too, and along an edge they are all there is."""
+    mean, gap = (xx + yy) / 2, math.hypot((xx - yy) / 2, xy) + 1e-9
+    strong, weak = mean + gap, mean - gap
+    noise, scale = _NOISE_GRADIENT * misfit, _NOISE_CORRELATION * misfit / _AREA
+    across, along = scale * strong / max(strong - noise, 0.2 * strong) ** 2, scale * weak / max(weak - noise, 0.2 * weak) ** 2
+    middle, tilt = (across + along) / 2, (across - along) / (2 * gap)
+    return middle + tilt * (xx - yy) / 2, tilt * xy, middle - tilt * (xx - yy) / 2

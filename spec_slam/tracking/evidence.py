@@ -11,16 +11,14 @@ from spec_slam.tracking.view import View
 
 _WANDER_RATE, _DEPTH_RATE, _NETWORK_RATE = 0.1, 0.1, 0.3
 _EXPECTED_CHI2, _CONFLICT_CHI2 = 2.0, 12.0
-_MAX_OFFSET_PX = 30.0
 
 
 def note_sightings(local_map: LocalMap, fix: Fix) -> None:
     """Which landmarks were found, and where. This is bookkeeping, and weights nothing."""
     tracks, evidence, good = local_map.tracks, local_map.landmarks["evidence"], fix.rows[fix.inliers]
-    tracks["tracked"], tracks["offset_px"] = False, 0
-    tracks["tracked"][good] = True
-    tracks["offset_px"][good] = np.clip(fix.offsets_px[fix.inliers], -_MAX_OFFSET_PX, _MAX_OFFSET_PX)
-    missed = fix.tried[~tracks["tracked"][fix.tried]]
+    tracks["support"] = 0
+    tracks["support"][good] = fix.supports[fix.inliers]
+    missed = fix.tried[tracks["support"][fix.tried] == 0]
     tracks["misses_in_a_row"][missed] += 1
     tracks["misses_in_a_row"][good] = 0
     evidence["hits"][good] += 1

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from spec_slam.core.camera import Camera
-from spec_slam.core.geometry import Array, invert, transform
+from spec_slam.core.geometry import Array, from_twist, invert, transform
 from spec_slam.core.messages import OBSERVATION
 from spec_slam.core.pose_solver import solve_pose
 from spec_slam.tracking.pyramid import Pyramid
@@ -17,6 +17,20 @@ _LEVEL = 2
 _POINTS, _MIN_POINTS = 80, 8
 _SIGMA_PX = 0.5
 _STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 10, 0.05)
+
+
+def turn_between(before: Pyramid, now: Pyramid, camera: Camera) -> Array:
+    """T_before_now, if the camera only panned and tilted. It is rough, but reaches half an image and ignores blur."""
+    thumbnails = [cv2.pyrDown(pyramid.levels[-1]).astype(np.float32) for pyramid in (before, now)]
+    edges = [cv2.GaussianBlur(image, (0, 0), 1) - cv2.GaussianBlur(image, (0, 0), 4) for image in thumbnails]
+    edges = [np.tanh(image / (image.std() + 1e-3)) for image in edges]  # so that one lamp cannot outvote the room
+    height, width = edges[0].shape
+    margin = (height // 2,) * 2 + (width // 2,) * 2
+    overlap = np.outer(*(size - np.abs(np.arange(-(size // 2), size // 2 + 1)) for size in (height, width)))
+    scores = cv2.matchTemplate(cv2.copyMakeBorder(edges[0], *margin, cv2.BORDER_CONSTANT), edges[1], cv2.TM_CCORR)
+    down, across = np.unravel_index(np.argmax(scores / np.sqrt(overlap)), scores.shape)
+    pan, tilt = (across - width // 2) * camera.width / width / camera.fx, (down - height // 2) * camera.height / height / camera.fy
+    return from_twist(np.array([-np.arctan(tilt), np.arctan(pan), 0, 0, 0, 0]))
 
 
 def follow(

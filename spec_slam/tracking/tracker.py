@@ -1,5 +1,6 @@
 """The tracker. It works in the odom frame, so its pose never jumps; the back end's corrections move the map."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -18,6 +19,7 @@ from spec_slam.tracking.fix import MIN_INLIERS, Fix, find_fix
 from spec_slam.tracking.local_map import LocalMap
 from spec_slam.tracking.new_landmarks import create_landmarks
 from spec_slam.tracking.noise import SensorNoise
+from spec_slam.tracking.ranging import narrow_ranges
 from spec_slam.tracking.result import State, TrackResult
 from spec_slam.tracking.shutter import Shutter
 from spec_slam.tracking.view import View
@@ -26,7 +28,7 @@ from spec_slam.uncertainty.network import UncertaintyNetwork
 _MIN_START_LANDMARKS = 30
 _TRIES_BEFORE_NEW_SEGMENT = 3
 _LONGEST_PREDICTION_S = 0.35
-_WEAK_SHARE, _RECOVERED_INLIERS = 0.35, 20
+_LOOKS = 2
 _KEYFRAME_SHARE, _KEYFRAME_PARALLAX, _KEYFRAME_TURN_RAD = 0.7, 0.1, 0.25
 
 
@@ -56,14 +58,12 @@ class Tracker:
     def track(self, frame: Frame) -> TrackResult:
         view = View(frame, self._network, self._noise, self._config.tracking.max_depth_m)
         self._frames += 1
-        fix = self._follow(view)
-        if self._is_weak(fix):
-            fix = max(fix, self._recover(view), key=_inliers)
+        fix = self._locate(view)
         if fix is None:
             return self._start_segment(view)
         self._advance(view, fix)
         keyframe = self._make_keyframe(view, fix) if self._needs_keyframe(fix) else None
-        return self._result(view, fix.solution.covariance, _inliers(fix), keyframe)
+        return self._result(view, fix.solution.covariance, int(fix.inliers.sum()), keyframe)
 
     def apply(self, update: MapUpdate) -> None:
         """Takes the back end's map, placed so that the last frame's odometry stays exactly what it was."""
@@ -84,31 +84,46 @@ class Tracker:
     def _elapsed_s(self, view: View) -> float:
         return (view.frame.stamp_ns - self._last_view.frame.stamp_ns) * 1e-9 if self._last_view else 0.0
 
-    def _follow(self, view: View) -> Fix | None:
-        if self._last_view is None:
-            return None
-        if view.camera != self._last_view.camera:
-            raise InputError(f"the camera changed during the run, from {self._last_view.camera} to {view.camera}")
-        elapsed_s = self._elapsed_s(view)
-        guess = self._T_odom_camera @ from_twist(self._velocity * elapsed_s * (0 < elapsed_s < _LONGEST_PREDICTION_S))
-        landmarks, tracked = self._map.landmarks, np.flatnonzero(self._map.tracks["tracked"])
-        weight = trust(slide_px2(landmarks["evidence"][tracked]))
-        points = landmarks["position_m"][tracked[weight >= 0.5 * median(weight)] if len(tracked) else tracked]
-        return self._fix(view, flow.follow(self._last_view.pyramid, self._T_odom_camera, points, view.pyramid, guess, view.camera))
+    def _locate(self, view: View) -> Fix | None:
+        best = None
+        for T_odom_guess in self._guesses(view):
+            best = max(best, self._fix(view, T_odom_guess), key=_support)
+            if best is not None and best.is_strong:
+                break
+        return best if best is not None and best.is_credible else None
 
-    def _recover(self, view: View) -> Fix | None:
-        """Descriptors give a pose from nothing; it counts only if the patches then agree."""
-        landmarks = self._map.landmarks
-        location = locate(view.features(), landmarks["descriptor"], landmarks["position_m"]) if len(landmarks) else None
-        fix = self._fix(view, location.T_world_camera) if location else None
-        return fix if _inliers(fix) >= _RECOVERED_INLIERS else None
+    def _guesses(self, view: View) -> Iterator[Array]:
+        """Cheapest first: steady motion, then a sudden turn, then descriptors, which need no prior at all."""
+        last, landmarks, elapsed_s = self._last_view, self._map.landmarks, self._elapsed_s(view)
+        if last is None:
+            return
+        if view.camera != last.camera:
+            raise InputError(f"the camera changed during the run, from {last.camera} to {view.camera}")
+        merit = self._map.tracks["support"] * trust(slide_px2(landmarks["evidence"]))
+        points = landmarks["position_m"][np.flatnonzero(merit > 0.6 * merit.sum() / (np.count_nonzero(merit) + 1))]
+
+        def followed(T_last_camera: Array) -> Array:
+            pose = self._T_odom_camera
+            return flow.follow(last.pyramid, pose, points, view.pyramid, pose @ T_last_camera, view.camera)
+
+        yield followed(from_twist(self._velocity * elapsed_s * (0 < elapsed_s < _LONGEST_PREDICTION_S)))
+        yield followed(flow.turn_between(last.pyramid, view.pyramid, view.camera))
+        if location := locate(view.features(), landmarks["descriptor"], landmarks["position_m"]):
+            yield location.T_world_camera
 
     def _fix(self, view: View, T_odom_guess: Array) -> Fix | None:
-        frame, velocity = view.frame, self._velocity_to(view, T_odom_guess)
-        if frame.depth_stamp_ns is not None:
-            view.depth.T_depth_camera = from_twist(velocity * (frame.stamp_ns - frame.depth_stamp_ns) * 1e-9)
-        view.skew, skew_doubt = self._shutter.predict(velocity)
-        return find_fix(view, self._map, T_odom_guess, skew_doubt, 3 * self._config.tracking.features // 2, self._frames)
+        frame, best, budget = view.frame, None, 3 * self._config.tracking.features // 2
+        view.skew, skew_doubt = self._shutter.predict(self._velocity_to(view, T_odom_guess))
+        for _ in range(_LOOKS):
+            velocity = self._velocity_to(view, T_odom_guess)
+            if frame.depth_stamp_ns is not None:
+                view.depth.T_depth_camera = from_twist(velocity * (frame.stamp_ns - frame.depth_stamp_ns) * 1e-9)
+            fix = find_fix(view, self._map, T_odom_guess, skew_doubt, budget, self._frames)
+            best = max(best, fix, key=_support)
+            if fix is None or (fix.is_settled and fix.is_strong):
+                break
+            T_odom_guess, view.skew = fix.T_odom_camera, fix.skew
+        return best
 
     def _velocity_to(self, view: View, T_odom_camera: Array) -> Array:
         elapsed_s = self._elapsed_s(view)
@@ -116,13 +131,12 @@ class Tracker:
             return np.zeros(6)
         return to_twist(invert(self._T_odom_camera) @ T_odom_camera) / elapsed_s
 
-    def _is_weak(self, fix: Fix | None) -> bool:
-        return fix is None or _inliers(fix) < _WEAK_SHARE * _inliers(self._last_fix)
-
     def _advance(self, view: View, fix: Fix) -> None:
         self._velocity = self._velocity_to(view, fix.T_odom_camera)
         self._T_odom_camera, self._last_view, self._last_fix, self._failures = fix.T_odom_camera, view, fix, 0
         self._shutter.learn(self._velocity, fix.solution.skew_deviations, fix.solution.skew_variances)
+        view.skew = fix.skew
+        narrow_ranges(self._map, fix)
         evidence.note_sightings(self._map, fix)
         if self._config.mask.record:
             evidence.note_consistency(self._map, fix, view)
@@ -137,7 +151,7 @@ class Tracker:
         moved = to_twist(invert(reference.T_odom_camera) @ fix.T_odom_camera)
         return bool(
             strength < _KEYFRAME_SHARE * reference.strength
-            or _inliers(fix) < 0.15 * self._config.tracking.features
+            or fix.support < 0.1 * self._config.tracking.features
             or np.linalg.norm(moved[3:]) > _KEYFRAME_PARALLAX * reference.depth_m
             or np.linalg.norm(moved[:3]) > _KEYFRAME_TURN_RAD
         )
@@ -207,5 +221,5 @@ class Tracker:
         return replace(result, state=State.TRACKING, T_map_camera=self._T_map_odom @ self._T_odom_camera)
 
 
-def _inliers(fix: Fix | None) -> int:
-    return 0 if fix is None else int(fix.inliers.sum())
+def _support(fix: Fix | None) -> float:
+    return -1.0 if fix is None else fix.support
