@@ -13,7 +13,8 @@ from spec_slam.core.matching import Location, locate
 from spec_slam.core.messages import Keyframe
 from spec_slam.core.trust import slide_px2, trust
 
-_NEIGHBOURS = 6
+_NEIGHBOURS = 5
+_SAME_VIEW = 0.6
 _MIN_SUPPORT, _CONFIRMING_SUPPORT = 25.0, 12.0  # inliers, each counted by its trust
 _MIN_DEPTH_AGREEMENT = 0.7
 _MAX_SEEN_THROUGH = 0.15
@@ -40,7 +41,8 @@ class LoopDetector:
 
     def detect(self, row: int, keyframe: Keyframe, connected: Array) -> Loop | None:
         """A loop counts once two keyframes agree on it. The `connected` landmarks are reached without one."""
-        loop = self._verify(row, keyframe.features, connected)
+        verified = (self._verify(row, partner, keyframe.features, connected) for partner in self._partners(keyframe, connected))
+        loop = next(filter(None, verified), None)
         if loop is None:
             return None
         earlier, self._unconfirmed = self._unconfirmed, loop
@@ -49,11 +51,28 @@ class LoopDetector:
         self._unconfirmed = None
         return loop
 
-    def _verify(self, row: int, features: Array, connected: Array) -> Loop | None:
+    def _partners(self, keyframe: Keyframe, connected: Array) -> list[int]:
+        """Where the last keyframe seemed to be; what looks most alike; and what should be in view by odometry."""
+        earlier = self._unconfirmed
+        recent = earlier is not None and len(self._map.keyframes) - earlier.keyframe <= _CONFIRM_WITHIN
+        partners = [
+            earlier.partner if earlier and recent else None,
+            self._index.best_keyframe(keyframe.features["descriptor"], connected),
+            self._nearest_view(keyframe, connected),
+        ]
+        return [partner for partner in dict.fromkeys(partners) if partner is not None]
+
+    def _nearest_view(self, keyframe: Keyframe, connected: Array) -> int | None:
         world = self._map
-        partner = self._index.best_keyframe(features["descriptor"], connected)
-        if partner is None:
-            return None
+        poses, submap = world.keyframes["T_map_camera"], world.keyframes["submap"]
+        depth_m = 1 / np.median(keyframe.observations["inverse_depth_per_m"].clip(0.1))
+        gaze_m = poses[:, :3, 3] + depth_m * poses[:, :3, 2]
+        distance = np.linalg.norm(gaze_m - gaze_m[-1], axis=1) / depth_m + (1 - poses[:, :3, 2] @ poses[-1, :3, 2])
+        distance[submap != submap[-1]] = distance[world.landmarks["host"][connected]] = distance[-1] = np.inf
+        return int(distance.argmin()) if distance.min() < _SAME_VIEW else None
+
+    def _verify(self, row: int, partner: int, features: Array, connected: Array) -> Loop | None:
+        world = self._map
         candidates = np.setdiff1d(world.landmarks_seen_by(world.covisible(partner)[0][:_NEIGHBOURS]), connected)
         location = locate(features, world.landmarks["descriptor"][candidates], world.landmarks["position_m"][candidates])
         if location is None or location.depth_agreement < _MIN_DEPTH_AGREEMENT:

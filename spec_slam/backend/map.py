@@ -6,6 +6,7 @@ from spec_slam.backend.table import Table
 from spec_slam.core.geometry import Array, invert
 from spec_slam.core.messages import KEYFRAME_POSE, LANDMARK, OBSERVATION, Keyframe, move_landmarks
 
+_MIN_SHARED = 10  # a few may be chance fits
 _STORED_LANDMARK = np.dtype([*LANDMARK.descr, ("host", "i4"), ("alive", "?")])
 _STORED_OBSERVATION = np.dtype([("keyframe", "i4"), ("landmark", "i4"), ("measured", OBSERVATION)])
 
@@ -78,6 +79,7 @@ class Map:
         rows = self.observations_of(self.landmarks_seen_by(np.array([keyframe])))
         keyframes, shared = np.unique(self.observations["keyframe"][rows], return_counts=True)
         order = np.lexsort((-keyframes, -shared))
+        order = order[(shared[order] >= _MIN_SHARED) | (keyframes[order] == keyframe)]
         return keyframes[order], shared[order]
 
     def move_keyframes(self, keyframes: Array, T_map_camera: Array) -> None:

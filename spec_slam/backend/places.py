@@ -13,9 +13,9 @@ from spec_slam.core.matching import hamming
 from spec_slam.core.trust import slide_px2, trust
 
 _WORDS = 16
-_MAX_HAMMING = 48
+_MAX_HAMMING = 44
 _LONGEST_CHAIN = 48  # a word this common says nothing about the place
-_MIN_VOTES = 6
+_MIN_VOTES = 4
 
 
 class PlaceIndex:
@@ -33,7 +33,9 @@ class PlaceIndex:
         eligible[excluded] = False
         descriptors = np.ascontiguousarray(descriptors)
         nearest = _search(descriptors, descriptors.view(np.uint16), known, eligible, self._newest, self._chains["older"])
-        rows = self._map.observations_of(nearest[nearest >= 0])
+        # A landmark that many features resemble is a plain edge or gradient, found in every room.
+        landmarks, suitors = np.unique(nearest[nearest >= 0], return_counts=True)
+        rows = self._map.observations_of(landmarks[suitors == 1])
         observations = self._map.observations
         votes = trust(slide_px2(self._map.landmarks["evidence"][observations["landmark"][rows]]))
         tally = np.bincount(observations["keyframe"][rows], votes, 1)
