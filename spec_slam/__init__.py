@@ -1,0 +1,16 @@
+"""Visual SLAM that keeps its place on polished floors, steel, glass and ice."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from spec_slam.api import *  # noqa: F403
+
+
+def __getattr__(name: str) -> Any:
+    """The public names load on first use, so that each process imports only the part that it runs."""
+    if name == "__all__" or name[0].isupper() or name == "open_recording":
+        return getattr(import_module("spec_slam.api"), name)
+    raise AttributeError(f"module 'spec_slam' has no attribute {name!r}")

@@ -10,6 +10,7 @@ from spec_slam.backend.pose_graph import close_loop
 from spec_slam.core.config import Config
 from spec_slam.core.geometry import Array, invert, transform
 from spec_slam.core.messages import KEYFRAME_POSE, LANDMARK, Keyframe, MapSummary, MapUpdate
+from spec_slam.core.trust import slide_px2, trust
 
 _LINKS = 4
 _LOCAL_KEYFRAMES, _LOCAL_LANDMARKS = 24, 3000
@@ -37,7 +38,9 @@ class Backend:
         adjust(world, np.union1d(world.covisible(row)[0][: self._config.window], row), _FACTORS_PER_KEYFRAME)
         submap = int(world.keyframes["submap"][row])
         landmarks = world.landmarks.take(self._local_landmarks(row), LANDMARK)
-        return MapUpdate(keyframe.id, keyframe.segment, submap, submap == world.main_submap(), world.T_map_odom(row), landmarks)
+        return MapUpdate(
+            keyframe.id, keyframe.segment, submap, submap == world.main_submap(), world.T_map_odom(row), landmarks
+        )
 
     def finish(self) -> MapSummary:
         """Adjusts the whole map, in overlapping blocks when it is too large for one graph."""
@@ -53,6 +56,12 @@ class Backend:
         keyframes = self.map.keyframes.take(np.arange(len(self.map.keyframes)), KEYFRAME_POSE)
         main_submap = self.map.main_submap() if len(keyframes) else 0
         return MapSummary(keyframes, main_submap, int(self.map.landmarks["alive"].sum()), self._loops)
+
+    def main_landmarks(self) -> tuple[Array, Array]:
+        """Positions and trust."""
+        world = self.map
+        shown = world.landmarks["alive"] & (world.keyframes["submap"][world.landmarks["host"]] == world.main_submap())
+        return world.landmarks["position_m"][shown], trust(slide_px2(world.landmarks["evidence"][shown]))
 
     def _link(self, row: int) -> None:
         """To its predecessor, to those it shares most with, and to the oldest that it shares much with."""
@@ -73,11 +82,13 @@ class Backend:
     def _neighbourhood(self, row: int) -> Array:
         """Keyframes that share landmarks with this one, and those linked to them."""
         covisible = self.map.covisible(row)[0]
-        near = covisible[np.unique(np.linspace(0, len(covisible) - 1, min(len(covisible), _LOCAL_KEYFRAMES)).astype(int))]
+        near = covisible[
+            np.unique(np.linspace(0, len(covisible) - 1, min(len(covisible), _LOCAL_KEYFRAMES)).astype(int))
+        ]
         return np.unique([row, *near, *(other for keyframe in near for other in self.map.links[keyframe])])
 
     def _local_landmarks(self, row: int) -> Array:
-        """Those of the neighbourhood that may soon be in view; if too many, the ones now in use and the most often found."""
+        """Those nearby that may soon be in view; if too many, the ones now in use and the most often found."""
         world = self.map
         rows = world.landmarks_seen_by(self._neighbourhood(row))
         points = transform(invert(world.keyframes["T_map_camera"][row]), world.landmarks["position_m"][rows])

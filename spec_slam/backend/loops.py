@@ -41,7 +41,9 @@ class LoopDetector:
 
     def detect(self, row: int, keyframe: Keyframe, connected: Array) -> Loop | None:
         """A loop counts once two keyframes agree on it. The `connected` landmarks are reached without one."""
-        verified = (self._verify(row, partner, keyframe.features, connected) for partner in self._partners(keyframe, connected))
+        verified = (
+            self._verify(row, partner, keyframe.features, connected) for partner in self._partners(keyframe, connected)
+        )
         loop = next(filter(None, verified), None)
         if loop is None:
             return None
@@ -74,7 +76,9 @@ class LoopDetector:
     def _verify(self, row: int, partner: int, features: Array, connected: Array) -> Loop | None:
         world = self._map
         candidates = np.setdiff1d(world.landmarks_seen_by(world.covisible(partner)[0][:_NEIGHBOURS]), connected)
-        location = locate(features, world.landmarks["descriptor"][candidates], world.landmarks["position_m"][candidates])
+        location = locate(
+            features, world.landmarks["descriptor"][candidates], world.landmarks["position_m"][candidates]
+        )
         if location is None or location.depth_agreement < _MIN_DEPTH_AGREEMENT:
             return None
         landmarks = candidates[location.landmarks]
@@ -92,7 +96,9 @@ class LoopDetector:
         points = transform(invert(location.T_world_camera), world.landmarks["position_m"][landmarks])
         sure = np.linalg.norm(world.landmarks["spread_m"][landmarks], axis=1) < 0.05 * points[:, 2]
         points = points[sure]
-        distance, nearest = KDTree(seen["ray"]).query(points[:, :2] / points[:, 2:], 3, distance_upper_bound=20 / world.focal_px)
+        distance, nearest = KDTree(seen["ray"]).query(
+            points[:, :2] / points[:, 2:], 3, distance_upper_bound=20 / world.focal_px
+        )
         near = np.isfinite(distance[:, -1])
         behind = seen["inverse_depth_per_m"][nearest[near]].max(1) * points[near, 2] < 0.8
         return float(behind.mean()) if len(behind) else 0.0
@@ -117,4 +123,6 @@ class LoopDetector:
             return False
         difference = self._correction(earlier, loop.keyframe) - self._correction(loop, loop.keyframe)
         turn_rad, shift_m = np.linalg.norm(difference.reshape(2, 3), axis=1)
-        return bool(loop.keyframe - earlier.keyframe <= _CONFIRM_WITHIN and shift_m < _AGREE_M and turn_rad < _AGREE_RAD)
+        return bool(
+            loop.keyframe - earlier.keyframe <= _CONFIRM_WITHIN and shift_m < _AGREE_M and turn_rad < _AGREE_RAD
+        )

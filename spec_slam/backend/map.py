@@ -38,7 +38,9 @@ class Map:
         self.links.append({})
         new = keyframe.new_landmarks.copy()
         move_landmarks(new, T_map_camera)
-        rows = self.landmarks.append(len(new), host=row, alive=True, **{name: new[name] for name in LANDMARK.names or ()})
+        rows = self.landmarks.append(
+            len(new), host=row, alive=True, **{name: new[name] for name in LANDMARK.names or ()}
+        )
         self._landmark_rows.update(zip(new["id"].tolist(), rows.tolist(), strict=True))
         rows, known = self._rows_of(keyframe.records["id"])
         self.landmarks["evidence"][rows] = keyframe.records["evidence"][known]

@@ -32,7 +32,9 @@ class PlaceIndex:
         eligible = self._map.landmarks["alive"].copy()
         eligible[excluded] = False
         descriptors = np.ascontiguousarray(descriptors)
-        nearest = _search(descriptors, descriptors.view(np.uint16), known, eligible, self._newest, self._chains["older"])
+        nearest = _search(
+            descriptors, descriptors.view(np.uint16), known, eligible, self._newest, self._chains["older"]
+        )
         # A landmark that many features resemble is a plain edge or gradient, found in every room.
         landmarks, suitors = np.unique(nearest[nearest >= 0], return_counts=True)
         rows = self._map.observations_of(landmarks[suitors == 1])

@@ -16,7 +16,9 @@ def path_length_m(world: Map, start: int, end: int) -> float:
     """Along links; infinite between sub-maps."""
     first, second = np.array([(a, b) for a, links in enumerate(world.links) for b in (a, *links)], np.int32).T.copy()
     positions_m = world.keyframes["T_map_camera"][:, :3, 3]
-    lengths_m = np.linalg.norm(positions_m[first] - positions_m[second], axis=1) + 0.05  # turning on the spot drifts too
+    lengths_m = (
+        np.linalg.norm(positions_m[first] - positions_m[second], axis=1) + 0.05
+    )  # turning on the spot drifts too
     return float(dijkstra(csr_array((lengths_m, (first, second))), indices=start)[end])
 
 

@@ -33,8 +33,3 @@ class Table:
         for name in dtype.names or ():
             taken[name] = self[name].take(rows, axis=0)
         return taken
-
-    def keep(self, kept: Array) -> None:
-        """Drops the rows where `kept` is false; later rows move up."""
-        self._columns = {name: self[name][kept] for name in self._columns}
-        self._size = int(kept.sum())

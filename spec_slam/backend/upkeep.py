@@ -22,7 +22,9 @@ def merge_duplicates(world: Map, keyframe: int) -> int:
     rows = world.observations_from(np.array([keyframe]))
     rows = rows[np.argsort(world.observations["landmark"][rows], kind="stable")]
     landmarks, rays = world.observations["landmark"][rows], world.observations["measured"]["ray"][rows]
-    range_m = np.linalg.norm(world.landmarks["position_m"][landmarks] - world.keyframes["T_map_camera"][keyframe, :3, 3], axis=1)
+    range_m = np.linalg.norm(
+        world.landmarks["position_m"][landmarks] - world.keyframes["T_map_camera"][keyframe, :3, 3], axis=1
+    )
     older, younger = KDTree(rays).query_pairs(_SAME_POINT_PX / world.focal_px, output_type="ndarray").T
     same = (np.abs(range_m[older] / range_m[younger] - 1) < _SAME_RANGE) & (landmarks[older] != landmarks[younger])
     same &= ~np.isin(older, younger)

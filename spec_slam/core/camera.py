@@ -47,6 +47,10 @@ class Camera:
         return np.array([self.fx, self.fy, self.cx, self.cy, *self.distortion, *padding], np.float64)
 
     @property
+    def matrix(self) -> Array:
+        return np.array([[self.fx, 0, self.cx], [0, self.fy, self.cy], [0, 0, 1]])
+
+    @property
     def focal_px(self) -> float:
         return (self.fx + self.fy) / 2
 
@@ -59,7 +63,9 @@ class Camera:
 
     def contains(self, pixels: Array, margin_px: float = 0.0) -> Array:
         u, v = pixels.T
-        return (u >= margin_px) & (v >= margin_px) & (u <= self.width - 1 - margin_px) & (v <= self.height - 1 - margin_px)
+        return (
+            (u >= margin_px) & (v >= margin_px) & (u <= self.width - 1 - margin_px) & (v <= self.height - 1 - margin_px)
+        )
 
     def resized(self, width: int, height: int) -> "Camera":
         x, y = width / self.width, height / self.height

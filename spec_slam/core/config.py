@@ -53,12 +53,21 @@ class RosConfig:
 
 
 @dataclass(frozen=True)
+class ReplayConfig:
+    path: str = _setting("", "The recording that the `replay` node plays. `demo` is the simulated room.")
+    calibration: str = _setting("", "A calibration file that overrides the recording's own.")
+    rate: float = _setting(1.0, "Speed, relative to the recording's.", (0.01, 1000))
+    wait: bool = _setting(False, "Wait for the tracker after each frame, so that none is lost.")
+
+
+@dataclass(frozen=True)
 class Config:
     input: InputConfig = InputConfig()
     tracking: TrackingConfig = TrackingConfig()
     mask: MaskConfig = MaskConfig()
     backend: BackendConfig = BackendConfig()
     ros: RosConfig = RosConfig()
+    replay: ReplayConfig = ReplayConfig()
 
     def __post_init__(self) -> None:
         for key, setting, value in self.settings():

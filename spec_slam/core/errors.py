@@ -9,6 +9,10 @@ class InputError(SpecSlamError):
     """A recording, image or calibration cannot be used."""
 
 
+class DamagedImageError(InputError):
+    """One image cannot be decoded. The rest of its recording may be sound."""
+
+
 class ConfigError(SpecSlamError):
     """A configuration key or value is not valid."""
 

@@ -41,4 +41,6 @@ class Frame:
         sample = self.depth_m[::8, ::8]
         readings = sample[np.isfinite(sample) & (sample > 0)]
         if (readings > _LONGEST_RANGE_M).sum() > 0.9 * len(readings):
-            raise InputError(f"depth is typically {np.median(readings):g} m, which looks like millimetres; expected metres")
+            raise InputError(
+                f"depth is typically {np.median(readings):g} m, which looks like millimetres; expected metres"
+            )

@@ -52,10 +52,6 @@ def orthonormalised(pose: Array) -> Array:
     return make_pose(left @ right, pose[:3, 3])
 
 
-def interpolate(start: Array, end: Array, fraction: float) -> Array:
-    return start @ from_twist(fraction * to_twist(invert(start) @ end))
-
-
 def adjoint(T_a_b: Array) -> Array:
     """The 6x6 matrix that takes a small twist from frame b to frame a."""
     rotation = T_a_b[:3, :3]

@@ -8,7 +8,12 @@ import numba
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Everything in fastmath but the promises that no NaN or infinity occurs.
-_OPTIONS = {"cache": True, "nogil": True, "error_model": "numpy", "fastmath": {"contract", "reassoc", "arcp", "nsz", "afn"}}
+_OPTIONS = {
+    "cache": True,
+    "nogil": True,
+    "error_model": "numpy",
+    "fastmath": {"contract", "reassoc", "arcp", "nsz", "afn"},
+}
 
 
 def kernel(function: Function) -> Function:

@@ -36,7 +36,9 @@ def locate(features: Array, descriptors: Array, positions_m: Array) -> Location 
     observations = features["observation"]
     queries, candidates = np.ascontiguousarray(features["descriptor"]), np.ascontiguousarray(descriptors)
     feature_rows, landmark_rows = match(queries, candidates)
-    pose = _propose(observations[feature_rows], positions_m[landmark_rows]) if len(feature_rows) >= _MIN_MATCHES else None
+    pose = (
+        _propose(observations[feature_rows], positions_m[landmark_rows]) if len(feature_rows) >= _MIN_MATCHES else None
+    )
     if pose is None:
         return None
     points = transform(invert(pose), positions_m)
@@ -69,7 +71,8 @@ def _propose(observations: Array, points: Array) -> Array | None:
     if not found or len(inliers) < _MIN_MATCHES or not np.isfinite([rotation, translation]).all():
         return None
     guess = invert(from_twist(np.concatenate([rotation, translation]).ravel()))
-    return solve_pose(points[inliers[:, 0]], observations[inliers[:, 0]], guess).T_world_camera
+    rows = inliers.ravel().astype(int)
+    return solve_pose(points[rows], observations[rows], guess).T_world_camera
 
 
 def _mutually_rigid(observations: Array, points: Array) -> Array:

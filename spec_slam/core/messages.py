@@ -115,6 +115,10 @@ class FramePose(Message):
     stamp_ns: int
     keyframe_id: int
     T_odom_camera: Array
+    submap: int
+    """-1 until the back end has placed this stretch of odometry."""
+    T_map_odom: Array
+    """Into that sub-map's frame."""
 
 
 def move_landmarks(landmarks: Array, T_new_old: Array) -> None:

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
 
 from spec_slam.core.errors import InputError, SpecSlamError
 
@@ -26,13 +27,24 @@ def read_lines(path: Path) -> Iterator[tuple[str, str]]:
             yield f"{path}:{number}", content
 
 
-def read_yaml(path: Path, error_type: type[SpecSlamError] = InputError) -> dict[str, Any]:
+def parse_number(word: str, place: str) -> float:
     try:
-        document = YAML(typ="safe", pure=True).load(read_text(path, error_type).expandtabs(4))
+        return float(word)
+    except ValueError:
+        raise InputError(f"{place}: {word[:40]!r} is not a number") from None
+
+
+def parse_yaml(text: str, origin: object, error_type: type[SpecSlamError]) -> Any:
+    try:
+        return YAML(typ="safe", pure=True).load(text.expandtabs(4))
     except YAMLError as error:
         mark = getattr(error, "problem_mark", None)
-        place = f"{path}:{mark.line + 1}" if mark else path
+        place = f"{origin}:{mark.line + 1}" if mark else origin
         raise error_type(f"{place}: not valid YAML: {getattr(error, 'problem', 'it has control characters')}") from None
+
+
+def read_yaml(path: Path, error_type: type[SpecSlamError] = InputError) -> dict[str, Any]:
+    document = parse_yaml(read_text(path, error_type), path, error_type)
     if not isinstance(document, dict | None):
         raise error_type(f"{path} holds a {type(document).__name__}; expected lines of `key: value`")
     return document or {}

@@ -29,6 +29,10 @@ class Trajectory:
     def __len__(self) -> int:
         return len(self.stamps_ns)
 
+    @property
+    def length_m(self) -> float:
+        return float(np.linalg.norm(np.diff(self.poses[:, :3, 3], axis=0), axis=1).sum())
+
     def write(self, path: Path) -> None:
         """In TUM's format: seconds, position, quaternion (x y z w)."""
         rows = np.column_stack([self.poses[:, :3, 3], quaternion_xyzw(self.poses)]).tolist() if len(self) else []
@@ -68,7 +72,9 @@ def corrected(frames: Sequence[FramePose], summary: MapSummary) -> dict[int, Tra
     poses[:, :3, :3] = poses[:, :3, :3] @ Rotation.from_rotvec(fraction * turn).as_matrix()
     poses[:, :3, 3] += fraction * (following[:, :3, 3] - poses[:, :3, 3])
     submap = keyframes["submap"][before]
-    return {int(each): Trajectory(odometry.stamps_ns[submap == each], poses[submap == each]) for each in np.unique(submap)}
+    return {
+        int(each): Trajectory(odometry.stamps_ns[submap == each], poses[submap == each]) for each in np.unique(submap)
+    }
 
 
 def nearest_stamps(stamps_ns: Array, sorted_ns: Array) -> Array:

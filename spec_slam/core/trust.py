@@ -28,7 +28,9 @@ def trust(slide_px2: Array) -> Array:
 
 def sensor_depth_applies(evidence: Array) -> Array:
     """A reflection may be a sound landmark, but the depth under it belongs to another point."""
-    return np.asarray((evidence["view_dependence"] < _MOST_VIEW_DEPENDENCE_WITH_DEPTH) & (evidence["depth_conflict"] < 0.5))
+    return np.asarray(
+        (evidence["view_dependence"] < _MOST_VIEW_DEPENDENCE_WITH_DEPTH) & (evidence["depth_conflict"] < 0.5)
+    )
 
 
 def weighted(observations: Array, evidence: Array, focal_px: float) -> Array:

@@ -9,7 +9,18 @@ import numpy as np
 from spec_slam.core.camera import Camera
 from spec_slam.core.geometry import Array, transform
 from spec_slam.core.jit import kernel
-from spec_slam.simulation.intersect import Vector, bounding_spheres, dot, moved, nearest_hit, product, scaled, turned, unit, vector
+from spec_slam.simulation.intersect import (
+    Vector,
+    bounding_spheres,
+    dot,
+    moved,
+    nearest_hit,
+    product,
+    scaled,
+    turned,
+    unit,
+    vector,
+)
 from spec_slam.simulation.scene import Scene
 from spec_slam.simulation.textures import MIP_LEVELS, SIDE_PX
 
@@ -161,7 +172,9 @@ def _trace(
 
                 to_lamp, lit = moved(vector(lights[0]), origin, -1.0), True
                 if bounce == 0 and dot(to_lamp, normal) > 0:
-                    lit = nearest_hit(surfaces, spheres, room_size_m, origin, unit(to_lamp))[0] ** 2 > dot(to_lamp, to_lamp)
+                    lit = nearest_hit(surfaces, spheres, room_size_m, origin, unit(to_lamp))[0] ** 2 > dot(
+                        to_lamp, to_lamp
+                    )
                 irradiance, highlight = _lamp_light(lights, lit, origin, normal, glossy_normal, view, roughness)
                 glow = ambient * (0.8 + 0.15 * normal[2] + 0.1 * normal[0]) + surface.emission
                 radiance = product(albedo, moved(irradiance, white, glow))

@@ -12,6 +12,7 @@ from spec_slam.simulation.textures import colour
 CLEAR_RADIUS_M = 1.3
 FLOOR = 4
 Fields = dict[str, Any]
+_DEFAULTS: Fields = {"yaw_cos_sin": (1, 0), "texture_span_m": 1, "wave_length_m": 1}
 
 
 def furnish(rng: np.random.Generator, atlas: Array, gloss: float, busy: float = 0.7) -> Scene:
@@ -32,7 +33,7 @@ def furnish(rng: np.random.Generator, atlas: Array, gloss: float, busy: float = 
         panel["emission"] = rng.uniform(0.5, 5)  # a window or a screen
     furniture = [finished(shape, 0.8, busy) for _ in range(rng.integers(7, 13)) for shape in _piece(rng, size_m)]
     lights = [[*(lamp["centre_m"] - [0, 0, 0.35]), *lamp["tint"] * rng.uniform(3, 12) / len(lamps)] for lamp in lamps]
-    surfaces = _table(shell + panels + furniture + lamps)
+    surfaces = surface_table(shell + panels + furniture + lamps)
     return Scene(surfaces, size_m, atlas, np.array(lights), ambient=rng.uniform(0.08, 0.5))
 
 
@@ -45,7 +46,7 @@ def with_polished_floor(scene: Scene) -> Scene:
     return replace(scene, surfaces=surfaces)
 
 
-def _log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
+def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
     return float(low * (high / low) ** rng.random())
 
 
@@ -53,7 +54,7 @@ def _picture(rng: np.random.Generator, textures: int, pattern: float) -> Fields:
     patterned = rng.random() < pattern
     return {
         "texture": 2 * rng.integers(textures // 2) + (not patterned),
-        "texture_span_m": _log_uniform(rng, 0.9, 3.5),
+        "texture_span_m": log_uniform(rng, 0.9, 3.5),
         "texture_contrast": min(1.0, rng.uniform(0.5 if patterned else 0.0, 1.6)),
         "tint": colour(rng) ** rng.choice([0.0, 0.5, 2.0]),
     }
@@ -63,11 +64,11 @@ def _finish(rng: np.random.Generator, chance: float) -> Fields:
     shiny, metal = rng.random() < chance, rng.random() < 0.3
     low, high = (0.45, 0.95) if metal else (0.03, 0.3)
     return {
-        "reflectance": shiny * _log_uniform(rng, low, high),
+        "reflectance": shiny * log_uniform(rng, low, high),
         "metal": metal * rng.random(),
-        "roughness": _log_uniform(rng, 0.015, 0.4),
-        "wave_slope": _log_uniform(rng, 0.002, 0.06) * (rng.random() < 0.6),
-        "wave_length_m": _log_uniform(rng, 0.15, 2.0),
+        "roughness": log_uniform(rng, 0.015, 0.4),
+        "wave_slope": log_uniform(rng, 0.002, 0.06) * (rng.random() < 0.6),
+        "wave_length_m": log_uniform(rng, 0.15, 2.0),
         "dry_share": rng.uniform(0.2, 0.7) * (rng.random() < 0.15),
     }
 
@@ -88,7 +89,7 @@ def _lamp(rng: np.random.Generator, size_m: Array) -> Fields:
         "centre_m": rng.uniform([-0.42, -0.42, 0.95], [0.42, 0.42, 1.0]) * size_m,
         "half_size_m": half_size_m,
         "tint": 1 + 0.12 * rng.standard_normal() * np.array([1, 0, -1]),
-        "emission": _log_uniform(rng, 4, 40),
+        "emission": log_uniform(rng, 4, 40),
     }
 
 
@@ -110,9 +111,9 @@ def _piece(rng: np.random.Generator, size_m: Array) -> list[Fields]:
     return shapes
 
 
-def _table(surfaces: list[Fields]) -> Array:
+def surface_table(surfaces: list[Fields]) -> Array:
     table = np.zeros(len(surfaces), SURFACE)
     for row, fields in zip(table, surfaces, strict=True):
-        for name, value in ({"yaw_cos_sin": (1, 0), "texture_span_m": 1, "wave_length_m": 1} | fields).items():
+        for name, value in (_DEFAULTS | fields).items():
             row[name] = value
     return table

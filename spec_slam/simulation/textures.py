@@ -62,10 +62,26 @@ def poster(rng: np.random.Generator) -> Array:
     return picture.astype(np.float32) / 255
 
 
+def leaves(rng: np.random.Generator) -> Array:
+    """Overlapping blots of every size, which have the statistics of clutter; sometimes against a bright sky."""
+    sky = rng.uniform(0.75, 1.1) + 0.1 * np.tanh(2 * clouds(rng, 0.6))[..., None] * [1.6, 1, 0.2]
+    picture = (255 * np.clip(sky if rng.random() < 0.6 else stone(rng), 0, 1)).astype(np.uint8)
+    crowns, palette = clouds(rng, 0.55) + rng.uniform(-0.3, 1.5), [colour(rng) for _ in range(rng.integers(1, 9))]
+    smallest_px, shade = rng.uniform(1.5, 7), rng.uniform(0.5, 1)
+    for x, y, angle in rng.integers(SIDE_PX, size=(int(25000 / smallest_px**1.5), 3)).tolist():
+        if crowns[y, x] > 0:
+            axes = np.minimum(smallest_px * rng.uniform(0.4, 1.8, 2) / rng.random() ** 0.45, 70).astype(int) + 1
+            ink = 255 * palette[rng.integers(len(palette))] * shade * rng.uniform(0.3, 1.2)
+            cv2.ellipse(picture, (x, y), axes.tolist(), angle, 0, 360, ink.tolist(), -1, cv2.LINE_AA)
+    return picture.astype(np.float32) / 255
+
+
 def cutting(photograph: Array, rng: np.random.Generator) -> Array:
     side = int(min(photograph.shape[:2]) * rng.uniform(0.35, 1))
     top, left = (rng.integers(size - side + 1) for size in photograph.shape[:2])
-    square = cv2.resize(photograph[top : top + side, left : left + side], (SIDE_PX, SIDE_PX), None, 0, 0, cv2.INTER_AREA)
+    square = cv2.resize(
+        photograph[top : top + side, left : left + side], (SIDE_PX, SIDE_PX), None, 0, 0, cv2.INTER_AREA
+    )
     return np.asarray(square * (0.6 / max(square.mean(), 1e-3)) ** rng.uniform(0.3, 1), np.float32)
 
 
@@ -77,9 +93,9 @@ def make_atlas(rng: np.random.Generator, count: int, photographs: Sequence[Array
     atlas = []
     for index in range(count):
         if photographs and rng.random() < 0.45:
-            picture = cutting(photographs[rng.integers(len(photographs))], rng)
+            picture = cutting(photographs[int(rng.integers(len(photographs)))], rng)
         else:
-            picture = (poster, stone, poster, tiles)[index % 4](rng)
+            picture = (poster, stone, poster, tiles, leaves, stone)[index % 6](rng)
         levels = [np.clip(picture, 0.02, 1) ** GAMMA]
         for _ in range(MIP_LEVELS - 1):
             levels.append(cv2.resize(levels[-1], None, None, 0.5, 0.5, cv2.INTER_AREA))

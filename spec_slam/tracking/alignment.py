@@ -42,7 +42,9 @@ def align(pyramid: Pyramid, patches: Array, rows: Array, warps: Array, guesses: 
 
 
 @allocating_kernel
-def _align_all(levels: tuple[Array, ...], scales: Array, patches: Array, rows: Array, warps: Array, guesses: Array, reach: Array) -> Array:
+def _align_all(
+    levels: tuple[Array, ...], scales: Array, patches: Array, rows: Array, warps: Array, guesses: Array, reach: Array
+) -> Array:
     results = np.zeros((len(rows), 5))
     bordered, model = np.empty((_SIDE + 2, _SIDE + 2), np.float32), np.empty((4, _AREA), np.float32)
     for i in range(len(rows)):
@@ -140,7 +142,9 @@ def _search_line(
 
 
 @kernel
-def _align_one(image: Array, bordered: Array, model: Array, x: float, y: float, reach_x: float, reach_y: float) -> tuple[float, ...]:
+def _align_one(
+    image: Array, bordered: Array, model: Array, x: float, y: float, reach_x: float, reach_y: float
+) -> tuple[float, ...]:
     """Inverse-compositional Lucas-Kanade. Gives x, y and their covariance, which is 0 on failure."""
     failure = (0.0, 0.0, 0.0, 0.0, 0.0)
     template, gradient_x, gradient_y, window = model[0], model[1], model[2], model[3]
@@ -187,6 +191,9 @@ def _covariance(xx: float, xy: float, yy: float, misfit: float) -> tuple[float, 
     mean, gap = (xx + yy) / 2, math.hypot((xx - yy) / 2, xy) + 1e-9
     strong, weak = mean + gap, mean - gap
     noise, scale = _NOISE_GRADIENT * misfit, _NOISE_CORRELATION * misfit / _AREA
-    across, along = scale * strong / max(strong - noise, 0.2 * strong) ** 2, scale * weak / max(weak - noise, 0.2 * weak) ** 2
+    across, along = (
+        scale * strong / max(strong - noise, 0.2 * strong) ** 2,
+        scale * weak / max(weak - noise, 0.2 * weak) ** 2,
+    )
     middle, tilt = (across + along) / 2, (across - along) / (2 * gap)
     return middle + tilt * (xx - yy) / 2, tilt * xy, middle - tilt * (xx - yy) / 2

@@ -36,9 +36,15 @@ def detect(pyramid: Pyramid, mask: Mask) -> Array:
         if not len(peaks):
             continue
         angles_deg = _orientations_deg(image, peaks[:, :2].astype(np.int64))
-        keypoints = [cv2.KeyPoint(x, y, 31, angle) for x, y, angle in np.column_stack([peaks[:, :2], angles_deg]).tolist()]
+        keypoints = [
+            cv2.KeyPoint(x, y, 31, angle) for x, y, angle in np.column_stack([peaks[:, :2], angles_deg]).tolist()
+        ]
         corners = np.zeros(len(peaks), CORNER)
-        corners["pixel"], corners["level"], corners["score"] = pyramid.from_level(peaks[:, :2], level), level, peaks[:, 2]
+        corners["pixel"], corners["level"], corners["score"] = (
+            pyramid.from_level(peaks[:, :2], level),
+            level,
+            peaks[:, 2],
+        )
         corners["descriptor"] = _ORB.compute(image, keypoints)[1].view(np.uint64)
         found.append(corners)
     return np.concatenate(found) if found else np.zeros(0, CORNER)

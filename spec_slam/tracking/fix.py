@@ -67,10 +67,14 @@ class Fix:
         return self.guess_error_px < _SETTLED_PX
 
 
-def find_fix(view: View, local_map: LocalMap, T_odom_guess: Array, skew_doubt: Array, budget: int, turn: int) -> Fix | None:
+def find_fix(
+    view: View, local_map: LocalMap, T_odom_guess: Array, skew_doubt: Array, budget: int, turn: int
+) -> Fix | None:
     landmarks, T_camera_odom = local_map.landmarks, invert(T_odom_guess)
     points = transform(T_camera_odom, landmarks["position_m"])
-    tried = _choose(local_map, np.flatnonzero(view.camera.contains(view.camera.project(points), _BORDER_PX)), budget, turn)
+    tried = _choose(
+        local_map, np.flatnonzero(view.camera.contains(view.camera.project(points), _BORDER_PX)), budget, turn
+    )
     points, spread_m = points[tried], landmarks["spread_m"][tried] @ T_camera_odom[:3, :3].T
     guesses = view.project(points)
     axes = landmarks["axes_m"][tried].reshape(-1, 3) @ T_camera_odom[:3, :3].T
@@ -97,8 +101,27 @@ def find_fix(view: View, local_map: LocalMap, T_odom_guess: Array, skew_doubt: A
     error_px2 = ((solved[:, :2] / solved[:, 2:] - observations["ray"]) ** 2).sum(1) * view.camera.focal_px**2
     inliers = (ray_chi2(solution.residuals) < _INLIER_CHI2) | (error_px2 < _INLIER_PX**2)
     supports = inliers / (1 + (error_px2 + covariance_px2[:, 0] + covariance_px2[:, 2]) / _HALF_SUPPORT_PX2)
-    expected, guess_error_px = float(local_map.tracks["support"][tried].sum()), float(np.average(np.hypot(*(pixels - guesses[found]).T), weights=1e-9 + supports * (np.hypot(*reach_px[found].T) < 2)))
-    return Fix(solution, view.skew + skew_error, tried, expected, guess_error_px, rows, pixels, observations, noisy, inliers, supports)
+    expected, guess_error_px = (
+        float(local_map.tracks["support"][tried].sum()),
+        float(
+            np.average(
+                np.hypot(*(pixels - guesses[found]).T), weights=1e-9 + supports * (np.hypot(*reach_px[found].T) < 2)
+            )
+        ),
+    )
+    return Fix(
+        solution,
+        view.skew + skew_error,
+        tried,
+        expected,
+        guess_error_px,
+        rows,
+        pixels,
+        observations,
+        noisy,
+        inliers,
+        supports,
+    )
 
 
 def _choose(local_map: LocalMap, visible: Array, budget: int, turn: int) -> Array:

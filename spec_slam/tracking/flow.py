@@ -29,7 +29,10 @@ def turn_between(before: Pyramid, now: Pyramid, camera: Camera) -> Array:
     overlap = np.outer(*(size - np.abs(np.arange(-(size // 2), size // 2 + 1)) for size in (height, width)))
     scores = cv2.matchTemplate(cv2.copyMakeBorder(edges[0], *margin, cv2.BORDER_CONSTANT), edges[1], cv2.TM_CCORR)
     down, across = np.unravel_index(np.argmax(scores / np.sqrt(overlap)), scores.shape)
-    pan, tilt = (across - width // 2) * camera.width / width / camera.fx, (down - height // 2) * camera.height / height / camera.fy
+    pan, tilt = (
+        (across - width // 2) * camera.width / width / camera.fx,
+        (down - height // 2) * camera.height / height / camera.fy,
+    )
     return from_twist(np.array([-np.arctan(tilt), np.arctan(pan), 0, 0, 0, 0]))
 
 
@@ -45,7 +48,14 @@ def follow(
     start, guess = (now.to_level(pixels[rows], _LEVEL).astype(np.float32) for pixels in (start, guess))
     images = before.levels[_LEVEL], now.levels[_LEVEL]
     end, status, _ = cv2.calcOpticalFlowPyrLK(
-        *images, start, guess, winSize=(12, 12), maxLevel=3, criteria=_STOP, flags=cv2.OPTFLOW_USE_INITIAL_FLOW, minEigThreshold=1e-5
+        *images,
+        start,
+        guess,
+        winSize=(12, 12),
+        maxLevel=3,
+        criteria=_STOP,
+        flags=cv2.OPTFLOW_USE_INITIAL_FLOW,
+        minEigThreshold=1e-5,
     )
     end = now.from_level(end.reshape(-1, 2), _LEVEL)
     followed = (status.ravel() > 0) & camera.contains(end)

@@ -30,7 +30,9 @@ def create_landmarks(view: View, taken_pixels: Array, count: int, budget: int, t
     rays = camera.rays(corners["pixel"])
 
     # Without a reading to trust, a landmark starts at a loose guess and triangulation finds its range.
-    measured = (observations["inverse_depth_weight_m"] > 0) & sensor_depth_applies(landmarks["evidence"]) & (depth_fault < 0.5)
+    measured = (
+        (observations["inverse_depth_weight_m"] > 0) & sensor_depth_applies(landmarks["evidence"]) & (depth_fault < 0.5)
+    )
     observations["inverse_depth_per_m"][~measured] = 1 / typical_m
     observations["inverse_depth_weight_m"][~measured] = typical_m / _UNKNOWN_INVERSE_DEPTH_SIGMA
     depth_m = 1 / observations["inverse_depth_per_m"].astype(np.float64)

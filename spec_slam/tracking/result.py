@@ -1,11 +1,12 @@
 """What tracking says about one frame."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
+
+import numpy as np
 
 from spec_slam.core.geometry import Array
 from spec_slam.core.messages import FramePose, Keyframe
-from spec_slam.uncertainty.network import Mask
 
 
 class State(StrEnum):
@@ -14,22 +15,26 @@ class State(StrEnum):
     TRACKING = "tracking"
     LOST = "lost"
     """The place in the map is unknown. Odometry may still go on, in a sub-map."""
+    DROPPED = "dropped"
+    """The frame was ignored, because its stamp is zero or no later than the last one."""
 
 
 @dataclass(frozen=True)
 class TrackResult:
     stamp_ns: int
     state: State
-    T_map_camera: Array | None = None
-    """None unless the state is TRACKING."""
-    odometry: FramePose | None = None
-    covariance: Array | None = None
-    """6x6, of the pose against the local map: rotation (rad) then translation (m), in the camera frame."""
-    velocity: Array | None = None
+    pose: FramePose | None = None
+    covariance: Array = field(default_factory=lambda: np.full((6, 6), np.inf))
+    """Of the pose against the local map: rotation (rad) then translation (m), in the camera frame."""
+    velocity: Array = field(default_factory=lambda: np.zeros(6))
     """A twist per second, in the camera frame."""
-    submap: int = 0
-    """Changes when another sub-map outgrows the main one, and so takes over the map frame."""
-    inliers: int = 0
+    pixels: Array = field(default_factory=lambda: np.zeros((0, 2)))
+    """Where landmarks were found."""
+    trust: Array = field(default_factory=lambda: np.zeros(0))
+    """Of each of those, from 0 to 1."""
     keyframe: Keyframe | None = None
-    mask: Mask | None = None
-    """On keyframes, which is when the network runs."""
+
+    @property
+    def T_map_camera(self) -> Array | None:
+        """None unless the state is TRACKING."""
+        return self.pose.T_map_odom @ self.pose.T_odom_camera if self.pose and self.state is State.TRACKING else None

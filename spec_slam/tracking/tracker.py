@@ -1,7 +1,7 @@
 """The tracker. It works in the odom frame, so its pose never jumps; the back end's corrections move the map."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -22,8 +22,9 @@ from spec_slam.tracking.noise import SensorNoise
 from spec_slam.tracking.ranging import narrow_ranges
 from spec_slam.tracking.result import State, TrackResult
 from spec_slam.tracking.shutter import Shutter
+from spec_slam.tracking.stamps import follows
 from spec_slam.tracking.view import View
-from spec_slam.uncertainty.network import UncertaintyNetwork
+from spec_slam.uncertainty.network import Mask, UncertaintyNetwork
 
 _MIN_START_LANDMARKS = 30
 _TRIES_BEFORE_NEW_SEGMENT = 3
@@ -43,27 +44,41 @@ class _Reference:
 
 
 class Tracker:
-    def __init__(self, config: Config, T_odom_camera: Array = T_BODY_OPTICAL, first_id: int = 0) -> None:
+    def __init__(self, config: Config, first_id: int = 0) -> None:
         """Keyframes and landmarks are numbered from `first_id`."""
         self._config, self._next_id = config, first_id
         self._network = UncertaintyNetwork(config.mask.weights) if config.mask.network else None
         self._noise, self._shutter, self._map = SensorNoise(), Shutter(), LocalMap()
-        self._T_odom_camera, self._velocity = T_odom_camera, np.zeros(6)
-        self._T_map_odom: Array | None = np.eye(4)
+        self._T_odom_camera, self._velocity = T_BODY_OPTICAL, np.zeros(6)
+        self._T_map_odom, self._in_main_map = np.eye(4), True
+        self._last_stamp_ns: int | None = None
         self._last_view: View | None = None
         self._last_fix: Fix | None = None
         self._reference: _Reference | None = None
         self._segment, self._submap, self._frames, self._failures = first_id, 0, 0, 0
 
+    def start_at(self, T_odom_camera: Array) -> None:
+        """Before the first frame. By default the camera starts at the origin, level and facing x."""
+        self._T_odom_camera = T_odom_camera
+
     def track(self, frame: Frame) -> TrackResult:
-        view = View(frame, self._network, self._noise, self._config.tracking.max_depth_m)
+        if not follows(frame.stamp_ns, self._last_stamp_ns):
+            return TrackResult(frame.stamp_ns, State.DROPPED)
+        self._last_stamp_ns = frame.stamp_ns
+        view = self._view(frame)
         self._frames += 1
         fix = self._locate(view)
         if fix is None:
             return self._start_segment(view)
         self._advance(view, fix)
-        keyframe = self._make_keyframe(view, fix) if self._needs_keyframe(fix) else None
-        return self._result(view, fix.solution.covariance, int(fix.inliers.sum()), keyframe)
+        weights = trust(slide_px2(self._map.landmarks["evidence"][fix.rows[fix.inliers]]))
+        keyframe = self._make_keyframe(view, fix) if self._needs_keyframe(fix, float(weights.sum())) else None
+        return self._result(view, fix.solution.covariance, fix.pixels[fix.inliers], weights, keyframe)
+
+    def mask(self, frame: Frame) -> Mask:
+        """For display. Tracking itself needs it only on keyframes."""
+        view = self._last_view
+        return (view if view and view.frame is frame else self._view(frame)).mask
 
     def apply(self, update: MapUpdate) -> None:
         """Takes the back end's map, placed so that the last frame's odometry stays exactly what it was."""
@@ -79,7 +94,10 @@ class Tracker:
         landmarks = update.landmarks.copy()
         move_landmarks(landmarks, T_odom_map)
         self._map.replace(landmarks, update.keyframe_id)
-        self._T_map_odom, self._submap = invert(T_odom_map) if update.is_main_map else None, update.submap
+        self._T_map_odom, self._submap, self._in_main_map = invert(T_odom_map), update.submap, update.is_main_map
+
+    def _view(self, frame: Frame) -> View:
+        return View(frame, self._network, self._noise, self._config.tracking.max_depth_m)
 
     def _elapsed_s(self, view: View) -> float:
         return (view.frame.stamp_ns - self._last_view.frame.stamp_ns) * 1e-9 if self._last_view else 0.0
@@ -143,10 +161,9 @@ class Tracker:
         residuals = fix.solution.residuals
         self._noise.learn(ray_chi2(residuals), residuals[fix.weighted["inverse_depth_weight_m"] > 0, 2] ** 2)
 
-    def _needs_keyframe(self, fix: Fix) -> bool:
+    def _needs_keyframe(self, fix: Fix, strength: float) -> bool:
         reference = self._reference
         assert reference is not None
-        strength = float(trust(slide_px2(self._map.landmarks["evidence"][fix.rows[fix.inliers]])).sum())
         reference.strength = max(reference.strength, strength)
         moved = to_twist(invert(reference.T_odom_camera) @ fix.T_odom_camera)
         return bool(
@@ -184,11 +201,14 @@ class Tracker:
             return failure
         self._map, self._segment, self._velocity = LocalMap(), self._next_id, np.zeros(6)
         self._last_view, self._last_fix, self._failures = view, None, 0
-        self._T_map_odom = np.eye(4) if first else None
+        self._T_map_odom, self._submap, self._in_main_map = np.eye(4), 0 if first else -1, first
         keyframe = self._add_keyframe(view, observations[:0], landmarks, observations, typical_m)
-        return self._result(view, np.zeros((6, 6)), len(landmarks), keyframe)
+        pixels = view.camera.project(keyframe.new_landmarks["position_m"])
+        return self._result(view, np.zeros((6, 6)), pixels, trust(slide_px2(landmarks["evidence"])), keyframe)
 
-    def _add_keyframe(self, view: View, tracked: Array, landmarks: Array, first_seen: Array, depth_m: float) -> Keyframe:
+    def _add_keyframe(
+        self, view: View, tracked: Array, landmarks: Array, first_seen: Array, depth_m: float
+    ) -> Keyframe:
         """A keyframe's id follows its landmarks', so one comparison tells which landmarks an update covers."""
         keyframe_id = self._next_id + len(landmarks)
         landmarks["id"] = first_seen["id"] = np.arange(self._next_id, keyframe_id)
@@ -209,16 +229,13 @@ class Tracker:
         self._reference = _Reference(keyframe_id, self._T_odom_camera, depth_m)
         return keyframe
 
-    def _result(self, view: View, covariance: Array, inliers: int, keyframe: Keyframe | None) -> TrackResult:
+    def _result(
+        self, view: View, covariance: Array, pixels: Array, weights: Array, keyframe: Keyframe | None
+    ) -> TrackResult:
         assert self._reference is not None
-        odometry = FramePose(view.frame.stamp_ns, self._reference.id, self._T_odom_camera)
-        mask = view.mask if keyframe and self._network else None
-        result = TrackResult(
-            odometry.stamp_ns, State.LOST, None, odometry, covariance, self._velocity, self._submap, inliers, keyframe, mask
-        )
-        if self._T_map_odom is None:
-            return result
-        return replace(result, state=State.TRACKING, T_map_camera=self._T_map_odom @ self._T_odom_camera)
+        pose = FramePose(view.frame.stamp_ns, self._reference.id, self._T_odom_camera, self._submap, self._T_map_odom)
+        state = State.TRACKING if self._in_main_map else State.LOST
+        return TrackResult(pose.stamp_ns, state, pose, covariance, self._velocity, pixels, weights, keyframe)
 
 
 def _support(fix: Fix | None) -> float:

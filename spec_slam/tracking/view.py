@@ -19,7 +19,9 @@ _CORNER_SIGMA_PX = 1.0  # of a detection, in its level's pixels
 
 
 class View:
-    def __init__(self, frame: Frame, network: UncertaintyNetwork | None, noise: SensorNoise, max_depth_m: float) -> None:
+    def __init__(
+        self, frame: Frame, network: UncertaintyNetwork | None, noise: SensorNoise, max_depth_m: float
+    ) -> None:
         self.frame, self.camera, self.noise = frame, frame.camera, noise
         self.pyramid = Pyramid(frame.image)
         self.depth = DepthReader(frame.depth_m, frame.camera, max_depth_m)
@@ -71,7 +73,9 @@ class View:
         floor_px2 = self.noise.pixel_sigma_px**2
         observations = np.zeros(len(pixels), OBSERVATION)
         observations["ray"] = points[:, :2] / points[:, 2:]
-        observations["ray_covariance"] = (covariance_px2 + np.array([floor_px2, 0, floor_px2])) / self.camera.focal_px**2
+        observations["ray_covariance"] = (
+            covariance_px2 + np.array([floor_px2, 0, floor_px2])
+        ) / self.camera.focal_px**2
         observations["inverse_depth_per_m"] = planes.inverse_depth_per_m * depth_m / points[:, 2]
         observations["inverse_depth_weight_m"] = self.noise.depth_weights(planes)
         return observations

@@ -29,7 +29,7 @@ def _augmented(sample: Array, rng: np.random.Generator) -> dict[str, Array]:
     mixing = np.eye(3)[rng.permutation(3)] * rng.uniform(0.94, 1.06, 3)
     saturation = 0.0 if rng.random() < _GREY_SHARE else rng.uniform(0.5, 1.3)
     rgb = cv2.transform(sample["rgb"], (saturation * np.eye(3) + (1 - saturation) / 3) @ mixing)
-    black = rng.uniform(-12, 20) * rng.random()
+    black = rng.uniform(-12, 20) * rng.random() * min(1, rgb[::8, ::8].mean() / 80)
     rgb = cv2.addWeighted(rgb, rng.uniform(0.85, 1.15) - black / 255, rgb, 0, black)
     depth_m = sample["depth_m"].astype(np.float32) * np.float32(rng.uniform(0.7, 1.3))
     if rng.random() < _NO_DEPTH_SHARE:

@@ -43,8 +43,8 @@ def photometric_targets(view: View, neighbour: View, camera: Camera) -> tuple[Ar
     points = (pixel_rays(camera) * view.depth_m[..., None]).reshape(-1, 3)
     points = transform(invert(neighbour.T_world_camera) @ view.T_world_camera, points)
     pixels = np.nan_to_num(camera.project(points), nan=-9).reshape(*grey.shape, 2).astype(np.float32)
-    warped = cv2.remap(other, pixels, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
-    depth_there_m = cv2.remap(neighbour.depth_m, pixels, None, cv2.INTER_NEAREST)  # type: ignore[call-overload]
+    warped = cv2.remap(other, pixels, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
+    depth_there_m = cv2.remap(neighbour.depth_m, pixels, None, cv2.INTER_NEAREST)
     agrees = np.abs(depth_there_m - points[:, 2].reshape(grey.shape)) < 0.08 * depth_there_m
     visible = cv2.erode((agrees & (view.depth_m > 0)).astype(np.uint8), np.ones((3, 3), np.uint8)) > 0
     if visible.sum() > 100:

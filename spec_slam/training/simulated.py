@@ -1,46 +1,21 @@
 """Training samples from the simulator, with everything drawn at random that a real camera might vary."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from itertools import count
-from pathlib import Path
 
 import cv2
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from spec_slam.core.camera import Camera
-from spec_slam.core.errors import InputError
-from spec_slam.core.geometry import T_BODY_OPTICAL, Array, from_twist, make_pose
-from spec_slam.simulation.intersect import WALLS
+from spec_slam.core.geometry import Array, from_twist
 from spec_slam.simulation.raycast import Layers, pixel_rays, render
-from spec_slam.simulation.rooms import furnish
-from spec_slam.simulation.scene import Scene
 from spec_slam.simulation.sensors import ColourSensor, DepthSensor, brightness, metered_exposure
-from spec_slam.simulation.textures import GAMMA, make_atlas
+from spec_slam.simulation.textures import make_atlas
 from spec_slam.training.samples import HEIGHT, SAMPLE, WIDTH, View, halved, photometric_targets
+from spec_slam.training.stages import Stage, random_stage
 
 _SCENES_PER_ATLAS, _TEXTURES = 100, 64
 _SUPERSAMPLING = 1.5
-_PICTURE_SUFFIXES = {".jpg", ".jpeg", ".png", ".hdr"}
-
-
-def read_photographs(folders: Sequence[Path]) -> list[Array]:
-    """Pictures and Radiance environment maps, as gamma-encoded RGB from 0 to 1."""
-    photographs = []
-    for folder in folders:
-        files = sorted(file for file in folder.rglob("*") if file.suffix.lower() in _PICTURE_SUFFIXES)
-        if not files:
-            raise InputError(f"{folder} holds no pictures; expected {', '.join(sorted(_PICTURE_SUFFIXES))} files")
-        for file in files:
-            if file.stem.endswith("_normal"):  # a material's normal map is not a picture
-                continue
-            bgr = cv2.imread(str(file), cv2.IMREAD_COLOR | (cv2.IMREAD_ANYDEPTH if file.suffix == ".hdr" else 0))
-            if bgr is None:
-                raise InputError(f"{file} is not a readable picture")
-            encoded = bgr / 255 if bgr.dtype == np.uint8 else np.minimum(0.2 * bgr / np.median(bgr), 1) ** (1 / GAMMA)
-            photographs.append(encoded[..., ::-1].astype(np.float32))
-    return photographs
 
 
 def simulated_samples(seed: int, photographs: Sequence[Array]) -> Iterator[Array]:
@@ -49,45 +24,14 @@ def simulated_samples(seed: int, photographs: Sequence[Array]) -> Iterator[Array
     for index in count():
         if index % _SCENES_PER_ATLAS == 0:
             atlas = make_atlas(rng, _TEXTURES, photographs)
-        yield from _sample_pair(_scene(rng, atlas), rng)
+        yield from _sample_pair(random_stage(rng, atlas), rng)
 
 
-def _scene(rng: np.random.Generator, atlas: Array) -> Scene:
-    scene = furnish(rng, atlas, gloss=rng.choice([0, 0.3, 0.7, 1.0, 1.4]), busy=rng.random())
-    lighting = rng.random()
-    if lighting < 0.15:  # a lamp on the camera, in a dim room
-        dimming = rng.uniform(0.01, 0.5)
-        scene.lights[:, 3:] *= dimming
-        scene.surfaces["emission"] *= dimming
-        return replace(scene, ambient=scene.ambient * dimming, headlamp_power=rng.uniform(1, 6))
-    if lighting < 0.3:  # hard lamps on things in front of a dark backdrop
-        scene.surfaces["tint"][:WALLS] *= rng.uniform(0.01, 0.3)
-        scene.surfaces["roughness"] = rng.uniform(0.1, 0.5, len(scene.surfaces))
-        return replace(scene, ambient=0.2 * scene.ambient)
-    return scene
-
-
-def _viewpoint(scene: Scene, rng: np.random.Generator) -> Array:
-    position_m = rng.uniform([-1.1, -1.1, 0.3], [1.1, 1.1, 1.8])
-    yaw, pitch = rng.uniform(0, 2 * np.pi), rng.normal(0.25, 0.3)
-    if rng.random() < 0.45:  # step up to something
-        surfaces = scene.surfaces[WALLS:]
-        things = surfaces[(surfaces["emission"] == 0) & (surfaces["half_size_m"].min(1) > 0.04)]
-        thing = things[rng.integers(len(things))]
-        position_m[2] = min(thing["centre_m"][2] + rng.uniform(0.1, 1.6), 2.2)
-        offset_m = thing["centre_m"] - position_m
-        distance_m = float(np.linalg.norm(offset_m))
-        position_m += offset_m * max(0.0, 1 - rng.uniform(2.2, 7) * thing["half_size_m"].max() / distance_m)
-        yaw, pitch = np.arctan2(offset_m[1], offset_m[0]), -np.arcsin(offset_m[2] / distance_m)
-    angles = [yaw, pitch, 0] + 0.1 * rng.standard_normal(3)
-    return make_pose(Rotation.from_euler("ZYX", angles).as_matrix(), position_m) @ T_BODY_OPTICAL
-
-
-def _sample_pair(scene: Scene, rng: np.random.Generator) -> Iterator[Array]:
-    focal_px = rng.uniform(170, 380)
+def _sample_pair(stage: Stage, rng: np.random.Generator) -> Iterator[Array]:
+    scene, focal_px = stage.scene, rng.uniform(170, 380)
     camera = Camera(WIDTH, HEIGHT, focal_px, focal_px, (WIDTH - 1) / 2, (HEIGHT - 1) / 2)
     rays = pixel_rays(camera.resized(int(WIDTH * _SUPERSAMPLING), int(HEIGHT * _SUPERSAMPLING)))
-    poses = [_viewpoint(scene, rng)]
+    poses = [stage.T_world_camera]
     layers = [render(scene, rays, poses[0])]
     # A wide step that turns to keep the same things in view, so that the two samples differ.
     range_m = float(np.median(layers[0].depth_m[::8, ::8]))
@@ -96,12 +40,14 @@ def _sample_pair(scene: Scene, rng: np.random.Generator) -> Iterator[Array]:
     poses.append(poses[0] @ from_twist(np.concatenate([turn, step_m])))
     layers.append(render(scene, rays, poses[1]))
 
-    sensor = ColourSensor(rng.uniform(0.25, 0.6), 0.02 * rng.random() ** 2, rng.uniform(1.2, 2.6), 0.05 * rng.random())
-    exposure = metered_exposure(layers[0], rng.uniform(0.25, 0.58) ** sensor.gamma)
+    gamma = 1.0 if rng.random() < stage.raw_chance else rng.uniform(1.4, 2.6)
+    sensor = ColourSensor(rng.uniform(0.25, 0.6), 0.02 * rng.random() ** 2, gamma, 0.05 * rng.random())
+    exposure = metered_exposure(layers[0], stage.mean_grey**gamma)
     smear = _motion_blur(rng)
     samples = [_expose(each, exposure * rng.uniform(0.8, 1.25), sensor, smear, rng) for each in layers]
     views = [
-        View(sample["rgb"], _shrunk(each.depth_m), pose) for sample, each, pose in zip(samples, layers, poses, strict=True)
+        View(sample["rgb"], _shrunk(each.depth_m), pose)
+        for sample, each, pose in zip(samples, layers, poses, strict=True)
     ]
     for sample, view, neighbour in zip(samples, views, views[::-1], strict=True):
         sample["residual"], sample["contrast"] = photometric_targets(view, neighbour, camera)
@@ -129,7 +75,9 @@ def _expose(layers: Layers, exposure: float, sensor: ColourSensor, smear: Array,
         jpeg = cv2.imencode(".jpg", rgb, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(60, 98))])[1]
         rgb = np.asarray(cv2.imdecode(jpeg, cv2.IMREAD_COLOR))
     sample["rgb"] = rgb
-    outline = cv2.morphologyEx(np.ascontiguousarray(layers.roughness), cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) > 0
+    outline = (
+        cv2.morphologyEx(np.ascontiguousarray(layers.roughness), cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) > 0
+    )
     outline_share = np.minimum(4 * cv2.filter2D(_shrunk(outline.astype(np.float32)), -1, smear), 1)
     sample["specular_share"] = _specular_share(brightness(diffuse), brightness(light), outline_share, sensor)
     sample["depth_m"], sample["depth_fault"] = _sense_depth(layers, exposure, rng)
@@ -137,7 +85,7 @@ def _expose(layers: Layers, exposure: float, sensor: ColourSensor, smear: Array,
 
 
 def _specular_share(diffuse: Array, light: Array, outline: Array, sensor: ColourSensor) -> Array:
-    """How much of the local contrast is reflection; where there is no contrast, how much of the light.
+    """How much of the local contrast is reflection; where there is no contrast, how much brightness it adds.
 
     Contrast is what a tracker locks on to: a bright, even sheen over a sharp pattern does it no harm.
     The outline of a shiny thing is an edge in the reflected light, but it stays in place.
@@ -147,8 +95,8 @@ def _specular_share(diffuse: Array, light: Array, outline: Array, sensor: Colour
     moving = _gradient_energy(specular)
     share = moving * (1 - outline) / (moving + _gradient_energy(diffuse) + 1e-12)
     slides, stays = (np.sqrt(cv2.GaussianBlur(visible_energy * part, (0, 0), 1.5)) for part in (share, 1 - share))
-    faint = 0.003
-    return halved((slides + faint * specular / (light + 1e-4)) / (slides + stays + faint))
+    faint, lift = 0.005, np.maximum(sensor.encode(light) - sensor.encode(diffuse), 0)
+    return halved((slides + faint * np.tanh(lift / 0.12)) / (slides + stays + faint))
 
 
 def _gradient_energy(image: Array) -> Array:

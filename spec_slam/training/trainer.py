@@ -26,6 +26,9 @@ def stored(samples: Iterable[Array], count: int, path: Path) -> Array:
         with partial.open("wb") as file:
             for sample in tqdm(islice(samples, count), f"{path.stem} samples", count):
                 file.write(sample.tobytes())
+        if not partial.stat().st_size:
+            partial.unlink()
+            return np.zeros(0, SAMPLE)
         partial.rename(path)
     return np.memmap(path, SAMPLE, "r")
 
@@ -61,7 +64,7 @@ def fit(network: UncertaintyNet, sample_sets: Sequence[Array], steps: int, rate:
         loss.backward()
         nn.utils.clip_grad_norm_(trained.parameters(), 1.0)
         for matrix, kernel in zip(matrices, kernels, strict=True):
-            matrix.grad = kernel.grad.flatten(1)
+            matrix.grad = None if kernel.grad is None else kernel.grad.flatten(1)
         for optimiser in optimisers:
             optimiser.param_groups[0]["lr"] = rate * min((step + 1) / _WARM_UP_STEPS, 1, 1.5 * (1 - step / steps))
             optimiser.step()

@@ -28,8 +28,9 @@ def shrink(image: Array, depth_m: Array | None, size: tuple[int, int]) -> tuple[
 def as_tensor(rgb: Array, depth_m: Array) -> Array:
     """Channels first: colour, inverse depth (in which planes are ramps), and where there is depth."""
     tensor = np.empty((CHANNELS, *depth_m.shape), np.float32)
-    tensor[:3] = rgb.transpose(2, 0, 1)
-    tensor[:3] = tensor[:3] * (1 / 64) - 1.8
+    # A gamma that brings the mean to mid-grey makes dark and linear images look alike, and keeps white white.
+    gamma = np.clip(np.log(0.42) / np.log((rgb[::4, ::4].mean() + 1) / 257), 0.5, 1.2)
+    tensor[:3] = cv2.LUT(rgb, (4 * np.linspace(0, 1, 256) ** gamma - 1.8).astype(np.float32)).transpose(2, 0, 1)
     tensor[4] = depth_m > 0
     tensor[3] = tensor[4] * (4 / np.maximum(depth_m, 0.4) - 1.5)
     return tensor

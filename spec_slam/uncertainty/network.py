@@ -38,7 +38,7 @@ class Mask:
 
 class UncertaintyNetwork:
     def __init__(self, weights: str | Path = "") -> None:
-        path = Path(weights).expanduser() if weights else SHIPPED_WEIGHTS
+        self.path = path = Path(weights).expanduser() if weights else SHIPPED_WEIGHTS
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         try:

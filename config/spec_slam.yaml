@@ -1,0 +1,49 @@
+# Every setting, at its default. `spec-slam run --config` takes this file too.
+/**:
+  ros__parameters:
+    input:
+      # The image topic of a bag with several cameras. Empty: find it.
+      colour_topic: ""
+      # The bag's depth topic, registered to colour. Empty: find it.
+      depth_topic: ""
+      # Units per metre in a folder's depth images. From 1 to 65535.
+      png_depth_per_m: 5000.0
+    tracking:
+      # Landmarks to keep in view. Fewer is faster. From 100 to 2000.
+      features: 400
+      # Depth readings beyond this are ignored. From 0.5 to 100.
+      max_depth_m: 10.0
+    mask:
+      # Weight landmarks by the uncertainty network.
+      network: true
+      # Weight landmarks by their own record of consistency.
+      record: true
+      # An ONNX file from `spec-slam train uncertainty`. Empty: the shipped one.
+      weights: ""
+    backend:
+      # Keyframes that each local bundle adjustment moves. From 2 to 50.
+      window: 6
+      # Recognise places, to close loops and to rejoin the map after being lost.
+      close_loops: true
+    ros:
+      # The frame that loop closures keep true.
+      map_frame: "map"
+      # The frame in which the pose never jumps.
+      odom_frame: "odom"
+      # The robot's frame. `/tf_static` says where the camera sits on it.
+      base_frame: "base_link"
+      # Broadcast odom to base. Turn it off if another node does.
+      publish_odom_tf: true
+      # Broadcast map to odom.
+      publish_map_tf: true
+      # Where the back end writes `trajectory.txt` when it stops. Empty: nowhere.
+      output_dir: ""
+    replay:
+      # The recording that the `replay` node plays. `demo` is the simulated room.
+      path: ""
+      # A calibration file that overrides the recording's own.
+      calibration: ""
+      # Speed, relative to the recording's. From 0.01 to 1000.
+      rate: 1.0
+      # Wait for the tracker after each frame, so that none is lost.
+      wait: false

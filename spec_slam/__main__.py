@@ -1,0 +1,5 @@
+import sys
+
+from spec_slam.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,54 @@
+"""The back end in a process of its own, because GTSAM holds the GIL while it optimises."""
+
+import os
+import socket
+import subprocess
+import sys
+from multiprocessing.connection import Connection
+from typing import Any
+
+from spec_slam.core.config import Config
+from spec_slam.core.errors import BackendError, SpecSlamError
+from spec_slam.core.threads import ONE_THREAD
+
+
+class BackendProcess:
+    """Calls a `Backend`'s methods, one at a time."""
+
+    def __init__(self, config: Config) -> None:
+        ours, theirs = socket.socketpair()
+        # Not multiprocessing, which would run the user's script again. Its own session keeps Ctrl-C from it.
+        with theirs:
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", "spec_slam.backend.worker", str(theirs.fileno())],
+                stdin=subprocess.DEVNULL,
+                pass_fds=[theirs.fileno()],
+                env=os.environ | ONE_THREAD | {"PYTHONPATH": os.pathsep.join(sys.path)},
+                start_new_session=True,
+            )
+        self._connection = Connection(ours.detach())
+        self._connection.send(config)
+
+    def ask(self, method: str, *arguments: Any) -> None:
+        """Returns at once. Take the answer before asking again."""
+        try:
+            self._connection.send((method, arguments))
+        except OSError:
+            raise self._death() from None
+
+    def answer(self) -> Any:
+        try:
+            answer = self._connection.recv()
+        except (EOFError, OSError):
+            raise self._death() from None
+        if isinstance(answer, SpecSlamError):
+            raise answer
+        return answer
+
+    def close(self) -> None:
+        self._connection.close()
+        self._process.wait()
+
+    def _death(self) -> BackendError:
+        self.close()
+        return BackendError(f"the back end has stopped, with status {self._process.returncode}")

@@ -1,0 +1,94 @@
+"""The `spec-slam` command. Each subcommand's module is imported only when it runs, to start quickly."""
+
+import logging
+import sys
+from argparse import ArgumentParser, ArgumentTypeError
+from collections.abc import Sequence
+from importlib import import_module
+from pathlib import Path
+from typing import NoReturn
+
+from spec_slam import __version__
+from spec_slam.core.errors import SpecSlamError
+from spec_slam.core.threads import use_one_thread
+
+INTERRUPTED = 130
+_EXTRAS = {"torch": "train", "onnx": "train", "OpenEXR": "train"}
+
+
+class _Parser(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"spec-slam: error: {message} (see {self.prog} --help)\n")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = _parser().parse_args(argv)
+    logging.basicConfig(format="spec-slam: %(message)s")
+    logging.getLogger("spec_slam").setLevel(logging.INFO)
+    if arguments.command != "train":
+        use_one_thread()
+    try:
+        return int(import_module(f"spec_slam.cli.{arguments.command}").execute(arguments))
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except SpecSlamError as error:
+        message = str(error)
+    except ModuleNotFoundError as error:
+        if error.name not in _EXTRAS:
+            raise
+        message = f"this needs {error.name}; in spec_slam's source folder, run: pip install '.[{_EXTRAS[error.name]}]'"
+    print(f"spec-slam: error: {message}", file=sys.stderr)
+    return 1
+
+
+def _parser() -> ArgumentParser:
+    parser = _Parser(prog="spec-slam", description="Visual SLAM that keeps its place on shiny surfaces.")
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(dest="command", required=True)
+
+    demo = commands.add_parser("demo", help="map a simulated glossy room, with and without the mask")
+    demo.add_argument("--out", type=Path, default=Path("spec_slam_demo"), metavar="DIR", help="default: %(default)s")
+
+    run = commands.add_parser("run", help="track and map a recording")
+    run.add_argument("input", type=Path, help="a bag (ROS 1, sqlite3, MCAP) or a folder in TUM's layout")
+    run.add_argument("--out", type=Path, required=True, metavar="DIR", help="where the results go")
+    run.add_argument("--sensor", choices=["rgbd"], help="default: everything that the input has")
+    run.add_argument("--no-imu", action="store_true", help="ignore the input's IMU")
+    run.add_argument("--no-mask", action="store_true", help="trust every landmark alike")
+    run.add_argument("--max-frames", type=_positive, metavar="N", help="stop after N frames")
+    _add_recording_options(run)
+
+    mask = commands.add_parser("mask", help="show what the network distrusts in an image")
+    mask.add_argument("image", type=Path)
+    mask.add_argument("--out", type=Path, required=True, metavar="FILE.png", help="8-bit; 255 is least trusted")
+    _add_config_option(mask)
+
+    models = commands.add_parser("train", help="train a model").add_subparsers(dest="model", required=True)
+    train = models.add_parser("uncertainty", help="adapt the uncertainty network to your recordings, without labels")
+    train.add_argument("recordings", type=Path, nargs="*", metavar="RECORDING", help="anything that `run` takes")
+    train.add_argument(
+        "--out", type=Path, default=Path("spec_slam_training"), metavar="DIR", help="default: %(default)s"
+    )
+    train.add_argument("--from-scratch", action="store_true", help="start from random weights")
+    train.add_argument("--pictures", type=Path, nargs="+", default=[], metavar="DIR", help="textures for the simulator")
+    train.add_argument("--samples", type=_positive, metavar="N", help="how many scenes to simulate")
+    train.add_argument("--steps", type=_positive, metavar="N", help="how long to train")
+    train.add_argument("--seed", type=_positive, default=1)
+    _add_recording_options(train)
+    return parser
+
+
+def _add_config_option(parser: ArgumentParser) -> None:
+    parser.add_argument("--config", type=Path, metavar="FILE", help="YAML settings, or a ROS parameter file")
+    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="change one setting")
+
+
+def _add_recording_options(parser: ArgumentParser) -> None:
+    _add_config_option(parser)
+    parser.add_argument("--calibration", type=Path, metavar="FILE", help="overrides the input's own")
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise ArgumentTypeError(f"got {text!r}; expected a whole number of 1 or more")
+    return int(text)

@@ -1,0 +1,82 @@
+"""`spec-slam run`"""
+
+import logging
+import signal
+import time
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import islice
+from logging.handlers import BufferingHandler
+from threading import Event
+
+from tqdm import tqdm
+from tqdm.contrib.logging import logging_redirect_tqdm
+
+from spec_slam.cli.main import INTERRUPTED
+from spec_slam.cli.settings import load_config
+from spec_slam.core.errors import InputError
+from spec_slam.core.frame import Frame
+from spec_slam.core.output import check_writable
+from spec_slam.pipeline import Slam
+from spec_slam.sources.recognise import open_recording
+from spec_slam.sources.recording import read_ahead
+
+_MOST_WARNINGS = 100
+
+
+def execute(arguments: Namespace) -> int:
+    config = load_config(arguments)
+    warnings = _Warnings(_MOST_WARNINGS)
+    logging.getLogger("spec_slam").addHandler(warnings)
+    recording = open_recording(arguments.input, config, arguments.calibration)
+    check_writable(arguments.out)
+    began_s, failure = time.perf_counter(), None
+    count = min(recording.frame_count, arguments.max_frames or recording.frame_count)
+    with Slam(config.without_mask() if arguments.no_mask else config) as slam, _interruptible() as stop:
+        try:
+            track_all(slam, islice(recording.frames(), arguments.max_frames), count, recording.name, stop)
+        except InputError as error:
+            failure = error
+        results = slam.finish()
+        summary = results.summary
+        if not summary["tracked"]:
+            if stop.is_set():
+                return INTERRUPTED
+            raise failure or InputError(f"none of the {summary['frames']} frames has enough texture and depth to track")
+        summary["interrupted"], summary["seconds"] = stop.is_set(), round(time.perf_counter() - began_s, 2)
+        summary["warnings"] = [record.getMessage() for record in warnings.buffer]
+        results.save(arguments.out)
+    print("Tracked {tracked} of {frames} frames over {distance_m:.1f} m.".format(**summary))
+    print(f"Results are in {arguments.out}")
+    if failure:
+        raise failure
+    return INTERRUPTED if stop.is_set() else 0
+
+
+def track_all(slam: Slam, frames: Iterator[Frame], count: int, name: str, stop: Event | None = None) -> None:
+    # The bar appears with the first frame, so that an input that is refused leaves only the reason.
+    with logging_redirect_tqdm(), tqdm(desc=name, total=count, unit="frame", delay=1e-3, mininterval=0.5) as bar:
+        for frame in read_ahead(frames):
+            if stop and stop.is_set():
+                break
+            bar.set_postfix_str(slam.track(frame).state, refresh=False)
+            bar.update()
+
+
+class _Warnings(BufferingHandler):
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.levelno >= logging.WARNING and len(self.buffer) < self.capacity:
+            self.buffer.append(record)
+
+
+@contextmanager
+def _interruptible() -> Iterator[Event]:
+    """Ctrl-C only asks to stop, so that the frame in hand ends cleanly and the results are written."""
+    stop = Event()
+    before = {number: signal.signal(number, lambda *_: stop.set()) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield stop
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

@@ -1,0 +1,38 @@
+"""Writing into the user's folders without losing what is there."""
+
+import logging
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+from tempfile import TemporaryFile
+
+from spec_slam.core.errors import OutputError
+
+_log = logging.getLogger(__name__)
+
+
+@contextmanager
+def writing_to(folder: Path) -> Iterator[None]:
+    """Makes the folder, and turns a failure to write into one clear line."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        yield
+    except OSError as error:
+        raise OutputError(f"cannot write to {folder}: {error.strerror or error}") from None
+
+
+def check_writable(folder: Path) -> None:
+    """So that a long run fails at its start instead of its end."""
+    with writing_to(folder):
+        TemporaryFile(dir=folder).close()
+
+
+def set_aside(folder: Path, patterns: Iterable[str]) -> None:
+    """Moves the files that new results would replace into `earlier_1`, `earlier_2` and so on."""
+    if files := sorted({file for pattern in patterns for file in folder.glob(pattern)}):
+        shelf = next(path for number in count(1) if not (path := folder / f"earlier_{number}").exists())
+        shelf.mkdir()
+        for file in files:
+            file.rename(shelf / file.name)
+        _log.info("moved the earlier results to %s", shelf)

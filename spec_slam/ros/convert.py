@@ -1,0 +1,141 @@
+"""Our types to ROS messages."""
+
+from array import array
+from typing import Any
+
+import numpy as np
+from builtin_interfaces.msg import Time
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from geometry_msgs.msg import (
+    Point,
+    Pose,
+    PoseStamped,
+    PoseWithCovariance,
+    Quaternion,
+    Transform,
+    TransformStamped,
+    Vector3,
+)
+from nav_msgs.msg import Odometry, Path
+from sensor_msgs.msg import CameraInfo, Image, PointCloud2, PointField
+from std_msgs.msg import Header, UInt8MultiArray
+from tf2_msgs.msg import TFMessage
+
+from spec_slam.core.camera import Camera
+from spec_slam.core.geometry import Array, adjoint, quaternion_xyzw
+from spec_slam.core.messages import Message
+from spec_slam.core.trajectory import Trajectory
+
+_ROS_ORDER = [3, 4, 5, 0, 1, 2]  # translation first
+_CLOUD = np.dtype([(name, "<f4") for name in ("x", "y", "z", "trust")])
+_ENCODINGS = {("uint8", 3): "rgb8", ("uint8", 2): "mono8", ("float32", 2): "32FC1", ("uint16", 2): "16UC1"}
+
+
+def header(stamp_ns: int, frame: str) -> Header:
+    return Header(stamp=Time(sec=stamp_ns // 1_000_000_000, nanosec=stamp_ns % 1_000_000_000), frame_id=frame)
+
+
+def packed(message: Message) -> UInt8MultiArray:
+    return UInt8MultiArray(data=array("B", message.to_bytes()))
+
+
+def image(pixels: Array, head: Header) -> Image:
+    height, width = pixels.shape[:2]
+    encoding, data = _ENCODINGS[pixels.dtype.name, pixels.ndim], array("B", pixels.tobytes())
+    return Image(header=head, height=height, width=width, encoding=encoding, step=len(data) // height, data=data)
+
+
+def camera_info(camera: Camera, head: Header) -> CameraInfo:
+    rational = len(camera.distortion) > 5
+    return CameraInfo(
+        header=head,
+        height=camera.height,
+        width=camera.width,
+        distortion_model="rational_polynomial" if rational else "plumb_bob",
+        d=camera.parameters[4 : 12 if rational else 9].tolist(),
+        k=camera.matrix.ravel(),
+        r=np.eye(3).ravel(),
+        p=(camera.matrix @ np.eye(3, 4)).ravel(),
+    )
+
+
+def pose(T_parent_child: Array, xyzw: Array | None = None) -> Pose:
+    x, y, z, w = (quaternion_xyzw(T_parent_child) if xyzw is None else xyzw).tolist()
+    return Pose(position=_xyz(Point, T_parent_child[:3, 3]), orientation=Quaternion(x=x, y=y, z=z, w=w))
+
+
+def transforms(stamp_ns: int, *links: tuple[str, str, Array]) -> TFMessage:
+    """Each link is a parent, a child and T_parent_child."""
+    return TFMessage(
+        transforms=[
+            TransformStamped(
+                header=header(stamp_ns, parent),
+                child_frame_id=child,
+                transform=Transform(translation=_xyz(Vector3, link[:3, 3]), rotation=pose(link).orientation),
+            )
+            for parent, child, link in links
+        ]
+    )
+
+
+def pose_with_covariance(T_parent_child: Array, covariance: Array) -> PoseWithCovariance:
+    """`covariance` is of a twist in the child frame; ROS wants it along the parent's axes."""
+    turn = np.kron(np.eye(2), T_parent_child[:3, :3])
+    return PoseWithCovariance(pose=pose(T_parent_child), covariance=_reordered(turn @ covariance @ turn.T))
+
+
+def odometry(
+    head: Header, child: str, T_odom_base: Array, covariance: Array, velocity: Array, interval_s: float
+) -> Odometry:
+    message = Odometry(header=head, child_frame_id=child, pose=pose_with_covariance(T_odom_base, covariance))
+    message.twist.twist.angular, message.twist.twist.linear = _xyz(Vector3, velocity[:3]), _xyz(Vector3, velocity[3:])
+    message.twist.covariance = _reordered(2 * covariance / interval_s**2)  # the difference of two poses
+    return message
+
+
+def in_base(T_base_camera: Array, covariance: Array, velocity: Array) -> tuple[Array, Array]:
+    moved = adjoint(T_base_camera)
+    return moved @ covariance @ moved.T, moved @ velocity
+
+
+def path(trajectory: Trajectory, head: Header) -> Path:
+    rows = zip(trajectory.stamps_ns.tolist(), trajectory.poses, quaternion_xyzw(trajectory.poses), strict=True)
+    poses = [
+        PoseStamped(header=header(stamp_ns, head.frame_id), pose=pose(each, xyzw)) for stamp_ns, each, xyzw in rows
+    ]
+    return Path(header=head, poses=poses)
+
+
+def cloud(positions_m: Array, trust: Array, head: Header) -> PointCloud2:
+    data = array("B", np.column_stack([positions_m, trust]).astype("<f4").tobytes())
+    names = _CLOUD.names or ()
+    fields = [
+        PointField(name=name, offset=4 * at, datatype=PointField.FLOAT32, count=1) for at, name in enumerate(names)
+    ]
+    return PointCloud2(
+        header=head,
+        height=1,
+        width=len(trust),
+        fields=fields,
+        point_step=_CLOUD.itemsize,
+        row_step=len(data),
+        data=data,
+        is_dense=True,
+    )
+
+
+def diagnostics(stamp_ns: int, name: str, level: bytes, text: str, values: dict[str, object]) -> DiagnosticArray:
+    pairs = [KeyValue(key=key, value=str(value)) for key, value in values.items()]
+    status = DiagnosticStatus(
+        level=level, name=f"spec_slam: {name}", message=text, hardware_id="spec_slam", values=pairs
+    )
+    return DiagnosticArray(header=header(stamp_ns, ""), status=[status])
+
+
+def _xyz(kind: type, vector: Array) -> Any:
+    x, y, z = vector.tolist()
+    return kind(x=x, y=y, z=z)
+
+
+def _reordered(covariance: Array) -> Array:
+    return covariance[_ROS_ORDER][:, _ROS_ORDER].ravel()

@@ -1,0 +1,86 @@
+"""What all our nodes share: settings as parameters, topic names, and a clean start and stop."""
+
+import logging
+import os
+import signal
+from collections.abc import Callable
+from pathlib import Path
+from threading import Event
+
+import rclpy
+from rcl_interfaces.msg import ParameterDescriptor
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.logging import LoggingSeverity, get_logger
+from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile
+from rclpy.signals import SignalHandlerOptions
+
+from spec_slam.core.config import Config
+from spec_slam.core.errors import SpecSlamError
+
+LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+# Replayed to a node that starts late.
+BACKLOG = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+
+_RCLPY_PARAMETERS = ("use_sim_time", "start_type_description_service", "qos_overrides.")
+
+
+class SlamNode(Node):
+    def __init__(self, name: str) -> None:
+        super().__init__(name, automatically_declare_parameters_from_overrides=True)
+        self.stopping = Event()
+        given = {key: each.value for key, each in self.get_parameters_by_prefix("").items()}
+        self.config = Config().updated(
+            {key: value for key, value in given.items() if not key.startswith(_RCLPY_PARAMETERS)}
+        )
+        for key, setting, value in self.config.settings():
+            if key in given:
+                self.undeclare_parameter(key)
+            self.declare_parameter(
+                key, value, ParameterDescriptor(description=setting.metadata["meaning"], read_only=True)
+            )
+
+    def finish(self) -> None:
+        """Called once spinning has ended, while topics still work."""
+
+
+class _ToRosLog(logging.Handler):
+    def __init__(self, name: str) -> None:
+        super().__init__()
+        self._logger = get_logger(name)
+
+    def emit(self, record: logging.LogRecord) -> None:
+        # rclpy ties a severity to each line that logs.
+        if record.levelno >= LoggingSeverity.WARN:
+            self._logger.warning(record.getMessage())
+        else:
+            self._logger.info(record.getMessage())
+
+
+def spin(make_node: Callable[[], SlamNode]) -> int:
+    """Runs a node until it or a signal asks to stop, and gives the exit status."""
+    # With Fast DDS's defaults, about half of all best-effort VGA images are lost.
+    if "FASTDDS_DEFAULT_PROFILES_FILE" not in os.environ:
+        os.environ.setdefault("FASTRTPS_DEFAULT_PROFILES_FILE", str(Path(__file__).with_name("fastdds.xml")))
+    signalled = Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: signalled.set())
+    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    logging.getLogger("spec_slam").addHandler(_ToRosLog("spec_slam"))
+    logging.getLogger("spec_slam").setLevel(logging.INFO)
+    try:
+        node, executor = make_node(), SingleThreadedExecutor()
+        executor.add_node(node)
+        try:
+            while not (signalled.is_set() or node.stopping.is_set()):
+                executor.spin_once(timeout_sec=0.1)
+        finally:
+            node.stopping.set()
+            node.finish()
+        node.destroy_node()
+    except SpecSlamError as error:
+        get_logger("spec_slam").fatal(str(error))
+        return 1
+    finally:
+        rclpy.shutdown()
+    return 0

@@ -1,0 +1,97 @@
+"""The `tracker` node: images in; odometry, the pose and keyframes out."""
+
+import time
+from collections import Counter, deque
+from concurrent.futures import ThreadPoolExecutor
+
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
+from rclpy.clock import Clock
+from std_msgs.msg import Header, UInt8MultiArray
+
+from spec_slam.core.errors import InputError
+from spec_slam.core.messages import MapUpdate
+from spec_slam.ros import convert, topics
+from spec_slam.ros.camera_input import CameraInput
+from spec_slam.ros.mounting import Mounting
+from spec_slam.ros.node import SlamNode
+from spec_slam.ros.tracker_output import TrackerOutput
+from spec_slam.sources.assembler import Capture
+from spec_slam.tracking.result import State
+from spec_slam.tracking.tracker import Tracker
+from spec_slam.warm_up import rehearse_tracking
+
+
+class TrackerNode(SlamNode):
+    def __init__(self) -> None:
+        super().__init__("tracker")
+        # Ids from the clock stay unique if the node restarts under a back end that keeps running.
+        self._tracker = Tracker(self.config, first_id=time.time_ns())
+        self._mounting = Mounting(self, self.config.ros.base_frame)
+        self._output = TrackerOutput(self, self._mounting)
+        self._done = self.create_publisher(Header, topics.DONE, 10)
+        self._diagnostics = self.create_publisher(DiagnosticArray, topics.DIAGNOSTICS, 10)
+        self._updates: deque[UInt8MultiArray] = deque(maxlen=1)
+        self.create_subscription(UInt8MultiArray, topics.UPDATES, self._updates.append, 1)
+        self._state, self._inliers, self._fault = State.INITIALISING, 0, ""
+        self._counts: Counter[State] = Counter()
+        self._latencies_s: deque[float] = deque(maxlen=300)
+        rehearse_tracking()
+        self._input = CameraInput(self)
+        self.create_timer(1.0, self._report, clock=Clock())  # the wall's, since simulated time may stand still
+        # On a thread of its own, so that images keep arriving and the stale ones can be dropped.
+        self._worker = ThreadPoolExecutor(1).submit(self._work)
+        self._worker.add_done_callback(lambda _: self.stopping.set())
+        self.get_logger().info("ready")
+
+    def finish(self) -> None:
+        self._worker.result()
+        self.get_logger().info(", ".join(f"{name} {value}" for name, value in self._figures().items()))
+
+    def _work(self) -> None:
+        while not self.stopping.is_set():
+            if taken := self._input.take(0.1):
+                capture, arrived_s = taken
+                try:
+                    self._track(capture, arrived_s)
+                    self._fault = ""
+                except InputError as error:
+                    self._fault = str(error)
+                    self.get_logger().error(self._fault, throttle_duration_sec=5)
+                if self._done.get_subscription_count():
+                    self._done.publish(capture.image.header)
+
+    def _track(self, capture: Capture, arrived_s: float) -> None:
+        frame, camera_frame = self._input.assembler.frame(capture), capture.image.header.frame_id
+        if not self._counts:
+            self._tracker.start_at(self._mounting.first_pose(camera_frame))
+        result = self._tracker.track(frame)
+        self._counts[result.state] += 1
+        if result.state is not State.DROPPED:
+            self._state, self._inliers = result.state, len(result.pixels)
+            self._output.publish_pose(result, camera_frame)
+            self._latencies_s.append(time.monotonic() - arrived_s)
+            self._output.publish_rest(result, frame, camera_frame, self._tracker)
+        if self._updates:
+            self._tracker.apply(MapUpdate.from_bytes(self._updates.pop().data))
+
+    def _figures(self) -> dict[str, object]:
+        latencies_ms = sorted(round(1e3 * each, 1) for each in list(self._latencies_s)) or [0.0]
+        return {
+            "frames": sum(self._counts[state] for state in State),
+            "tracked": self._counts[State.TRACKING],
+            "dropped_late": self._input.dropped,
+            "dropped_stamps": self._counts[State.DROPPED],
+            "inliers": self._inliers,
+            "latency_median_ms": latencies_ms[len(latencies_ms) // 2],
+            "latency_p99_ms": latencies_ms[len(latencies_ms) * 99 // 100],
+        }
+
+    def _report(self) -> None:
+        if complaint := self._input.complaint():
+            self.get_logger().warning(complaint, throttle_duration_sec=20)
+        level = DiagnosticStatus.OK if self._state is State.TRACKING else DiagnosticStatus.WARN
+        problem = self._fault or complaint
+        level, text = (DiagnosticStatus.ERROR, problem) if problem else (level, self._state.value)
+        self._diagnostics.publish(
+            convert.diagnostics(self.get_clock().now().nanoseconds, "tracker", level, text, self._figures())
+        )

@@ -1,0 +1,78 @@
+"""ROS 1 bags, and ROS 2 bags in sqlite3 or MCAP."""
+
+import logging
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from rosbags.highlevel import AnyReader
+from rosbags.typesys import Stores, get_typestore
+
+from spec_slam.core.config import InputConfig
+from spec_slam.core.errors import DamagedImageError, InputError, SpecSlamError
+from spec_slam.core.frame import Frame
+from spec_slam.sources.assembler import COLOUR, COLOUR_INFO, Assembler
+from spec_slam.sources.calibration import read_calibration
+from spec_slam.sources.ros_messages import calibration_of
+from spec_slam.sources.topics import choose_topics
+
+_log = logging.getLogger(__name__)
+
+_IMAGE_TYPES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
+_PATIENCE_NS = 1_000_000_000
+
+
+class Bag:
+    def __init__(self, path: Path, files: list[Path], config: InputConfig, calibration: Path | None) -> None:
+        self.name, self._path = path.name, path
+        self._files = [path] if path / "metadata.yaml" in files else files
+        with self._open() as reader:
+            types = {topic: about.msgtype for topic, about in reader.topics.items() if about.msgcount}
+            images = {topic: _first(reader, topic) for topic, kind in types.items() if kind in _IMAGE_TYPES}
+            infos = [topic for topic, kind in types.items() if kind == "sensor_msgs/msg/CameraInfo"]
+            self._topics = choose_topics(images, infos, config)
+            colour, info = self._topics[COLOUR], self._topics[COLOUR_INFO]
+            self.frame_count = reader.topics[colour].msgcount
+            if calibration:
+                self._calibration = read_calibration(calibration)
+            elif info in infos:
+                self._calibration = calibration_of(_first(reader, info), info, "image_rect" in colour)
+            else:
+                raise InputError(f"the bag has no {info}; give the camera's calibration with --calibration")
+
+    def frames(self) -> Iterator[Frame]:
+        assembler = Assembler(self._topics, _PATIENCE_NS, self._calibration)
+        roles = {topic: role for role, topic in self._topics.items() if role != COLOUR_INFO}
+        with self._open() as reader:
+            for topic, message in _messages(reader, roles):
+                assembler.add(roles[topic], message)
+                yield from _decoded(assembler)
+        yield from _decoded(assembler, ended=True)
+
+    @contextmanager
+    def _open(self) -> Iterator[AnyReader]:
+        try:
+            with AnyReader(self._files, default_typestore=get_typestore(Stores.ROS2_JAZZY)) as reader:
+                yield reader
+        except SpecSlamError:
+            raise
+        except Exception as error:  # a damaged file surfaces as any of a dozen libraries' errors
+            raise InputError(f"cannot read the bag {self._path}: {' '.join(str(error).split())}") from error
+
+
+def _messages(reader: AnyReader, topics: Collection[str]) -> Iterator[tuple[str, Any]]:
+    for connection, _, data in reader.messages([each for each in reader.connections if each.topic in topics]):
+        yield connection.topic, reader.deserialize(data, connection.msgtype)
+
+
+def _first(reader: AnyReader, topic: str) -> Any:
+    return next(_messages(reader, [topic]))[1]
+
+
+def _decoded(assembler: Assembler, ended: bool = False) -> Iterator[Frame]:
+    for capture in assembler.captures(ended):
+        try:
+            yield assembler.frame(capture)
+        except DamagedImageError as error:
+            _log.warning("%s; skipped", error)

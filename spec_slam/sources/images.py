@@ -1,0 +1,39 @@
+"""From encoded images to the arrays of a `Frame`."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from spec_slam.core.errors import DamagedImageError, InputError
+from spec_slam.core.geometry import Array
+
+COLOUR, DEPTH = cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION, cv2.IMREAD_UNCHANGED
+
+cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)  # our own errors say more
+
+
+def decode(data: Array | bytes, flags: int, name: object) -> Array:
+    try:
+        image = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
+    except cv2.error:
+        image = None
+    if image is None:
+        raise DamagedImageError(f"{name} is damaged, or is not an image")
+    return image
+
+
+def read_image(path: Path, flags: int = COLOUR) -> Array:
+    try:
+        return decode(path.read_bytes(), flags, path)
+    except OSError as error:
+        raise DamagedImageError(f"cannot read {path}: {error.strerror}") from None
+
+
+def in_metres(depth: Array, units_per_m: float, name: object) -> Array:
+    if depth.ndim == 2 and depth.dtype.kind == "f":
+        return depth
+    if depth.ndim != 2 or depth.dtype != np.uint16:
+        kind = f"{8 * depth.itemsize}-bit{' colour' * (depth.ndim > 2)}"
+        raise InputError(f"{name} is {kind}, which is a picture of depth; expected one channel of 16 bits or floats")
+    return depth * np.float32(1 / units_per_m)

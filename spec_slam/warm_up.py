@@ -1,0 +1,23 @@
+"""Compiles or loads every kernel, so that a node's first frame does not wait for it."""
+
+import cv2
+import numpy as np
+
+from spec_slam.core.camera import Camera
+from spec_slam.core.config import Config
+from spec_slam.core.frame import Frame
+from spec_slam.core.matching import locate
+from spec_slam.core.messages import Keyframe
+from spec_slam.tracking.tracker import Tracker
+
+
+def rehearse_tracking() -> list[Keyframe]:
+    """Slides past a speckled wall. The keyframes serve to rehearse a back end."""
+    camera, tracker = Camera(256, 192, 200.0, 200.0, 127.5, 95.5), Tracker(Config().without_mask())
+    wall = cv2.resize(np.random.default_rng(0).integers(0, 256, (32, 64), np.uint8), (384, 192))
+    depth_m = np.ones((192, 256), np.float32)
+    frames = (Frame(1 + step * 33_000_000, wall[:, 4 * step :][:, :256].copy(), depth_m, camera) for step in range(16))
+    keyframes = [keyframe for frame in frames if (keyframe := tracker.track(frame).keyframe)]
+    landmarks = keyframes[0].new_landmarks
+    locate(keyframes[1].features, landmarks["descriptor"], landmarks["position_m"])
+    return keyframes

@@ -1,0 +1,144 @@
+import numpy as np
+import pytest
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
+from geometry_msgs.msg import PoseWithCovarianceStamped
+from nav_msgs.msg import Odometry, Path
+from rclpy.qos import qos_profile_sensor_data
+from sensor_msgs.msg import CameraInfo, Image, PointCloud2
+from tf2_msgs.msg import TFMessage
+
+from graph import ROOT
+from spec_slam import Trajectory
+from spec_slam.core.geometry import T_BODY_OPTICAL, from_twist, invert
+from spec_slam.core.text_files import read_yaml
+from spec_slam.ros import convert, topics
+from spec_slam.ros.node import LATCHED
+from spec_slam.sources.ros_messages import stamp_of
+from spec_slam.sources.static_transforms import pose_of
+from writers import OPTICAL, read_trajectory, write_bag
+
+
+def pose(message):
+    return pose_of(message.pose.pose.position, message.pose.pose.orientation)
+
+
+def links(messages, parent, child):
+    found = [link for message in messages for link in message.transforms]
+    found = [link for link in found if (link.header.frame_id, link.child_frame_id) == (parent, child)]
+    return [pose_of(link.transform.translation, link.transform.rotation) for link in found]
+
+
+class Driver:
+    """Publishes frames as a camera's driver would, each until its odometry has come."""
+
+    def __init__(self, graph, qos=5):
+        kinds = {"colour": Image, "depth": Image, "colour_info": CameraInfo}
+        self.publishers = {
+            role: graph.probe.create_publisher(kind, topics.CAMERA[role], qos) for role, kind in kinds.items()
+        }
+        self.graph, self.odometry = graph, graph.listen(Odometry, topics.ODOM)
+
+    def publish(self, frame):
+        head = convert.header(frame.stamp_ns, OPTICAL)
+        self.publishers["colour_info"].publish(convert.camera_info(frame.camera, head))
+        self.publishers["colour"].publish(convert.image(frame.image, head))
+        self.publishers["depth"].publish(convert.image((1000 * frame.depth_m).round().astype(np.uint16), head))
+
+    def play(self, frames):
+        self.graph.until(lambda: self.graph.probe.count_publishers(topics.ODOM))
+        for frame in frames:
+            timer = self.graph.probe.create_timer(1.0, lambda frame=frame: self.publish(frame))
+            self.publish(frame)
+            self.graph.until(lambda frame=frame: self.odometry and stamp_of(self.odometry[-1]) == frame.stamp_ns)
+            self.graph.probe.destroy_timer(timer)
+
+
+def test_a_replayed_bag_gives_true_poses_on_every_output(graph, walk, tmp_path):
+    odometry, poses = graph.listen(Odometry, topics.ODOM), graph.listen(PoseWithCovarianceStamped, topics.POSE)
+    tf, reports = graph.listen(TFMessage, topics.TF), graph.listen(DiagnosticArray, topics.DIAGNOSTICS)
+    paths, clouds = graph.listen(Path, topics.PATH), graph.listen(PointCloud2, topics.LANDMARKS)
+    masks, overlays = graph.listen(Image, topics.UNCERTAINTY), graph.listen(Image, topics.OVERLAY)
+    graph.start("backend", {"ros.output_dir": tmp_path / "out"})
+    graph.start("tracker")
+    graph.start("replay", {"replay.path": write_bag(tmp_path / "bag", walk.frames), "replay.wait": True})
+    assert graph.ended("replay") == 0
+    graph.until(lambda: paths and clouds and len(odometry) == len(poses) == 60)
+
+    for messages, frame in ((odometry, "odom"), (poses, "map")):
+        assert {message.header.frame_id for message in messages} == {frame}
+        camera = Trajectory.of([(stamp_of(message), pose(message) @ T_BODY_OPTICAL) for message in messages])
+        assert camera.error_m(walk.truth) < 0.01
+    assert pose(odometry[0]) == pytest.approx(np.eye(4), abs=1e-6)
+    assert 0 < odometry[-1].pose.covariance[0] < 1e-3
+    speed = np.linalg.norm((walk.truth.poses[-1] - walk.truth.poses[-2])[:3, 3]) * 15
+    linear = odometry[-1].twist.twist.linear
+    assert np.linalg.norm([linear.x, linear.y, linear.z]) == pytest.approx(speed, abs=0.1)
+    chain = links(tf, "map", "odom")[-1] @ links(tf, "odom", "base_link")[-1]
+    assert chain == pytest.approx(pose(poses[-1]), abs=1e-6)
+    assert len(paths[-1].poses) > 3
+    assert clouds[-1].width > 300
+    assert (masks[-1].encoding, overlays[-1].encoding, overlays[-1].width) == ("mono8", "rgb8", 320)
+    assert {"tracking", "mapping"} <= {report.status[0].message for report in reports}
+
+    for display in read_yaml(ROOT / "rviz/spec_slam.rviz")["Visualization Manager"]["Displays"]:
+        if topic := display.get("Topic"):
+            (publisher,) = graph.probe.get_publishers_info_by_topic(f"{graph.namespace}/{topic['Value']}")
+            assert display["Class"].split("/")[1] in publisher.topic_type.replace("OccupancyGrid", "Map")
+            assert publisher.qos_profile.durability.name == topic["Durability Policy"].upper().replace(" ", "_")
+            assert publisher.qos_profile.reliability.name == topic["Reliability Policy"].upper()
+
+    graph.stop("tracker")
+    graph.stop("backend")
+    final = read_trajectory(tmp_path / "out/trajectory.txt")
+    assert len(final) == 60
+    assert final.error_m(walk.truth) < 0.005
+
+
+def test_a_best_effort_camera_on_a_robot_with_its_own_odometry(graph, walk):
+    T_base_camera = from_twist(np.array([0, 0.3, 0.2, 0.2, 0.1, 0.9])) @ T_BODY_OPTICAL
+    static = graph.probe.create_publisher(TFMessage, topics.TF_STATIC, LATCHED)
+    static.publish(convert.transforms(0, ("base_link", OPTICAL, T_base_camera)))
+    driver, wheels = Driver(graph, qos_profile_sensor_data), graph.probe.create_publisher(TFMessage, topics.TF, 100)
+    tf, T_odom_map = graph.listen(TFMessage, topics.TF), from_twist(np.array([0, 0, 1.0, 3, 4, 0]))
+    for name in ("tracker", "backend"):
+        graph.start(name, {"ros.publish_odom_tf": False})
+    graph.ready("tracker", "backend")
+    truth = T_base_camera @ invert(walk.truth.poses[0]) @ walk.truth.poses @ invert(T_base_camera)
+    for frame, T_map_base in zip(walk.frames[:20], truth, strict=False):
+        wheels.publish(convert.transforms(frame.stamp_ns, ("odom", "base_link", T_odom_map @ T_map_base)))
+        driver.play([frame])
+    graph.until(lambda: links(tf, "map", "odom"))
+    assert pose(driver.odometry[-1]) == pytest.approx(truth[19], abs=0.02)
+    assert links(tf, "map", "odom")[-1] == pytest.approx(invert(T_odom_map), abs=0.05)
+    assert len(links(tf, "odom", "base_link")) <= 20
+
+
+def test_without_a_mounting_the_pose_is_the_cameras_own(graph, walk):
+    driver = Driver(graph)
+    graph.start("tracker")
+    driver.play(walk.frames[:3])
+    assert driver.odometry[-1].child_frame_id == OPTICAL
+    assert "does not link base_link" in graph.log("tracker")
+
+
+def test_a_silent_topic_is_named_beside_the_likely_ones(graph):
+    graph.probe.create_publisher(Image, "front/color/image_raw", 1)
+    reports = graph.listen(DiagnosticArray, topics.DIAGNOSTICS)
+    graph.start("tracker")
+    graph.until(lambda: reports and reports[-1].status[0].level == DiagnosticStatus.ERROR)
+    assert topics.CAMERA["colour"] in graph.log("tracker")
+    assert "front/color/image_raw" in reports[-1].status[0].message
+
+
+@pytest.mark.parametrize(
+    ("node", "settings", "message"),
+    [
+        ("tracker", {"tracking.featurs": 300}, "the nearest is 'tracking.features'"),
+        ("replay", {"replay.path": "/no/such/bag"}, "No such file"),
+    ],
+)
+def test_a_bad_parameter_stops_the_node_with_one_line(graph, node, settings, message):
+    graph.start(node, settings)
+    assert graph.ended(node) == 1
+    (line,) = graph.log(node).splitlines()
+    assert message in line
