@@ -40,10 +40,12 @@ class Graph:
         self.probe.create_subscription(kind, topic, self.heard[topic].append, qos)
         return self.heard[topic]
 
-    def until(self, condition, timeout_s=180):
+    def until(self, condition, timeout_s=90):
         deadline_s = time.monotonic() + timeout_s
         while not condition():
-            assert time.monotonic() < deadline_s, {name: self.log(name) for name in self.processes}
+            logs = "".join(map(self.log, self.processes))
+            assert time.monotonic() < deadline_s, logs
+            assert "Traceback" not in logs, logs
             self.executor.spin_once(timeout_sec=0.02)
 
     def ready(self, *names):

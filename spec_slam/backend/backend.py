@@ -16,7 +16,9 @@ _LINKS = 4
 _LOCAL_KEYFRAMES, _LOCAL_LANDMARKS = 24, 3000
 _LOCAL_HALF_ANGLE_RAD = 1.3
 _FACTORS_PER_KEYFRAME = 120
-_GLOBAL_FACTORS, _GLOBAL_ROUNDS = 40_000, 3
+_GLOBAL_FACTORS = 40_000
+# A wide kernel first, so that the two sides of a loop are pulled together instead of one being cast out.
+_GLOBAL_KERNELS = (30.0, 4.0, 1.0)
 
 
 class Backend:
@@ -47,7 +49,7 @@ class Backend:
         block = _GLOBAL_FACTORS // (2 * _FACTORS_PER_KEYFRAME)
         rows = np.arange(len(self.map.keyframes))
         for start in rows[:: block - block // 4]:
-            adjust(self.map, rows[start : start + block], _FACTORS_PER_KEYFRAME, _GLOBAL_ROUNDS)
+            adjust(self.map, rows[start : start + block], _FACTORS_PER_KEYFRAME, _GLOBAL_KERNELS)
             if start + block >= len(rows):
                 break
         return self.summary()
@@ -75,7 +77,7 @@ class Backend:
             world.link(row, other, shared.get(other, 1))
 
     def _close(self, loop: Loop) -> None:
-        close_loop(self.map, loop.keyframe, loop.partner, loop.T_partner_camera, len(loop.landmarks))
+        close_loop(self.map, loop.keyframe, loop.partner, loop.T_partner_camera, loop.landmarks)
         self.map.observe(loop.keyframe, loop.landmarks, loop.observations)
         self._loops += 1
 

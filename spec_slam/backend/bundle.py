@@ -19,17 +19,16 @@ _UNIT_RIG = gtsam.Cal3_S2Stereo(1, 1, 0, 0, 0, 1)
 _POSE_DAMPING = gtsam.noiseModel.Diagonal.Sigmas(np.array([0.03] * 3 + [0.1] * 3))
 
 
-def adjust(world: Map, keyframes: Array, factors_per_keyframe: int, rounds: int = 1) -> Structure:
-    """Each round renews the robust weights and takes one Gauss-Newton step."""
+def adjust(world: Map, keyframes: Array, factors_per_keyframe: int, kernels: tuple[float, ...] = (1.0,)) -> None:
+    """One Gauss-Newton step for each of `kernels`, which widens the robust kernel's variance by that factor."""
     structure = Structure(world, world.landmarks_seen_by(keyframes))
     keyframes = keyframes[world.keyframes["submap"][keyframes] != keyframes]
     structure.refine()
-    for _ in range(rounds if len(keyframes) else 0):
-        structure.linearise()
+    for widening in kernels if len(keyframes) else ():
+        structure.linearise(widening)
         _step(world, structure, keyframes, factors_per_keyframe)
-        structure.linearise()
+        structure.linearise(widening)
         structure.refine()
-    return structure
 
 
 def _step(world: Map, structure: Structure, keyframes: Array, factors_per_keyframe: int) -> None:

@@ -6,10 +6,12 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
 from spec_slam.backend.map import Map
-from spec_slam.core.geometry import Array, invert
+from spec_slam.core.geometry import Array, invert, transform
 
 # Of a link with 100 shared landmarks: 2 mrad and 5 mm.
 _LINK_SIGMAS = np.array([0.002] * 3 + [0.005] * 3)
+# Less drift than this is left to patch alignment, which measures it more finely than a loop's descriptors do.
+_WITHIN_REACH_PX = 1.5
 
 
 def path_length_m(world: Map, start: int, end: int) -> float:
@@ -22,12 +24,16 @@ def path_length_m(world: Map, start: int, end: int) -> float:
     return float(dijkstra(csr_array((lengths_m, (first, second))), indices=start)[end])
 
 
-def close_loop(world: Map, keyframe: int, partner: int, T_partner_camera: Array, shared: int) -> None:
-    if world.keyframes["submap"][keyframe] == world.keyframes["submap"][partner]:
-        _relax(world, keyframe, partner, T_partner_camera, shared)
-    else:
+def close_loop(world: Map, keyframe: int, partner: int, T_partner_camera: Array, landmarks: Array) -> None:
+    poses, submap = world.keyframes["T_map_camera"], world.keyframes["submap"]
+    points = world.landmarks["position_m"][landmarks]
+    now, then = (transform(invert(pose), points) for pose in (poses[keyframe], poses[partner] @ T_partner_camera))
+    drift_px = world.focal_px * np.median(np.linalg.norm(now[:, :2] / now[:, 2:] - then[:, :2] / then[:, 2:], axis=1))
+    if submap[keyframe] != submap[partner]:
         _join_submaps(world, keyframe, partner, T_partner_camera)
-    world.link(keyframe, partner, shared)
+    elif drift_px > _WITHIN_REACH_PX:
+        _relax(world, keyframe, partner, T_partner_camera, len(landmarks))
+    world.link(keyframe, partner, len(landmarks))
 
 
 def _join_submaps(world: Map, keyframe: int, partner: int, T_partner_camera: Array) -> None:

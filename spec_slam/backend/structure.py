@@ -28,14 +28,14 @@ class Structure:
         weight[:] = np.where(sensor_depth_applies(evidence), weight, is_host * np.minimum(weight, 5))
         self.linearise()
 
-    def linearise(self) -> None:
+    def linearise(self, widening: float = 1.0) -> None:
         self.positions_m = self._map.landmarks["position_m"][self.landmarks]
         hosts_m = self._map.keyframes["T_map_camera"][self._map.landmarks["host"][self.landmarks], :3, 3]
         self.range_m = np.linalg.norm(self.positions_m - hosts_m, axis=1)
         self._sight = (self.positions_m - hosts_m) / self.range_m[:, None]
         points = _in_cameras(self._map.keyframes["T_map_camera"], self.keyframe, self.positions_m, self.landmark)
         self.residuals, self._jacobians = linearise(points, self.observations)
-        self.weights = robust_weights(self.residuals)
+        self.weights = robust_weights(self.residuals, widening)
 
     def normal_equations(self, used: Array | bool = True) -> tuple[Array, Array]:
         """Each landmark's damped information matrix, and its step, from the `used` observations."""

@@ -31,7 +31,7 @@ class TrackerNode(SlamNode):
         self._done = self.create_publisher(Header, topics.DONE, 10)
         self._diagnostics = self.create_publisher(DiagnosticArray, topics.DIAGNOSTICS, 10)
         self._updates: deque[UInt8MultiArray] = deque(maxlen=1)
-        self.create_subscription(UInt8MultiArray, topics.UPDATES, self._updates.append, 1)
+        self.create_subscription(UInt8MultiArray, topics.UPDATES, lambda update: self._updates.append(update), 1)
         self._state, self._inliers, self._fault = State.INITIALISING, 0, ""
         self._counts: Counter[State] = Counter()
         self._latencies_s: deque[float] = deque(maxlen=300)

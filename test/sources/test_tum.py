@@ -54,7 +54,8 @@ def test_a_calibration_for_another_resolution_is_scaled_or_refused(walk, short):
     def yaml(width, height):
         (short / "camera.yaml").write_text(
             f"image_width: {width}\nimage_height: {height}\ndistortion_model: plumb_bob\n"
-            "camera_matrix: {data: [500, 0, 319.5, 0, 500, 239.5, 0, 0, 1]}\ndistortion_coefficients: {data: [0, 0, 0, 0, 0]}"
+            "camera_matrix: {data: [500, 0, 319.5, 0, 500, 239.5, 0, 0, 1]}\n"
+            "distortion_coefficients: {data: [0, 0, 0, 0, 0]}"
         )
         return short / "camera.yaml"
 
