@@ -1,5 +1,7 @@
 """Keyframes, landmarks and the observations between them. Inside the back end, each is known by its row."""
 
+from itertools import repeat
+
 import numpy as np
 
 from spec_slam.backend.table import Table
@@ -97,7 +99,7 @@ class Map:
 
     def _rows_of(self, ids: Array) -> tuple[Array, Array]:
         """The rows of the ids that are still in the map, and which ids those are."""
-        rows = np.array([self._landmark_rows.get(landmark_id, -1) for landmark_id in ids.tolist()], np.int64)
+        rows = np.fromiter(map(self._landmark_rows.get, ids.tolist(), repeat(-1)), np.int64, len(ids))
         return rows[rows >= 0], rows >= 0
 
 

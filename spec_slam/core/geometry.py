@@ -10,14 +10,19 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.spatial.transform import Rotation
 
+from spec_slam.core.jit import allocating_kernel
+
 Array = NDArray[Any]
 
 # REP 103: a body has x forward and z up; an optical frame has z forward and y down.
 T_BODY_OPTICAL = np.array([[0.0, 0, 1, 0], [-1, 0, 0, 0], [0, -1, 0, 0], [0, 0, 0, 1]])
 
 
+_IDENTITY, _THREE_HALVES = np.eye(4), 1.5 * np.eye(3)
+
+
 def make_pose(rotation: ArrayLike, translation: ArrayLike) -> Array:
-    pose = np.eye(4)
+    pose = _IDENTITY.copy()
     pose[:3, :3] = rotation
     pose[:3, 3] = translation
     return pose
@@ -32,10 +37,16 @@ def transform(pose: Array, points: Array) -> Array:
     return points @ pose[:3, :3].T + pose[:3, 3]
 
 
+@allocating_kernel
 def nudged(points: Array, twist: Array, fractions: Array) -> Array:
     """Each point moved by its own fraction of a small twist."""
-    x, y, z = twist[:3]
-    return points + fractions[:, None] * (points @ np.array([[0, z, -y], [-z, 0, x], [y, -x, 0]]) + twist[3:])
+    moved = np.empty((len(points), 3))
+    for i in range(len(points)):
+        for axis in range(3):
+            a, b = (axis + 1) % 3, (axis + 2) % 3
+            shift = twist[a] * points[i, b] - twist[b] * points[i, a] + twist[3 + axis]
+            moved[i, axis] = points[i, axis] + fractions[i] * shift
+    return moved
 
 
 def from_twist(twist: Array) -> Array:
@@ -48,8 +59,8 @@ def to_twist(pose: Array) -> Array:
 
 def orthonormalised(pose: Array) -> Array:
     """Rounding errors grow exponentially in a loop of products and inverses unless they are removed."""
-    left, _, right = np.linalg.svd(pose[:3, :3])
-    return make_pose(left @ right, pose[:3, 3])
+    rotation = pose[:3, :3]
+    return make_pose(rotation @ (_THREE_HALVES - 0.5 * rotation.T @ rotation), pose[:3, 3])
 
 
 def adjoint(T_a_b: Array) -> Array:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from spec_slam.core.geometry import Array, from_twist, invert, nudged, orthonormalised, transform
+from spec_slam.core.jit import allocating_kernel
 from spec_slam.core.residuals import MEDIAN_CHI2, linearise, median, ray_chi2, robust_weights
 
 _MAX_ITERATIONS = 12
@@ -32,23 +33,46 @@ def solve_pose(
     twists, one deviation long, by which the motion during the exposure may differ from what was assumed.
     """
     T_camera_world, deviations = invert(T_world_camera), np.zeros(skew_doubt.shape[1])
-    prior = np.diag([1e-3] * 6 + [1.0] * len(deviations))
+    phase = np.zeros(len(points)) if phase is None else phase
     for _ in range(_MAX_ITERATIONS):
-        in_camera = transform(T_camera_world, points)
-        if phase is not None:
-            in_camera = nudged(in_camera, skew_doubt @ deviations, -phase)
+        in_camera = nudged(transform(T_camera_world, points), -skew_doubt @ deviations, phase)
         residuals, jacobians = linearise(in_camera, observations)
-        jacobian = jacobians.reshape(-1, 6)
-        if phase is not None:
-            jacobian = np.hstack([jacobian, jacobian @ skew_doubt * -phase.repeat(3)[:, None]])
         scale2 = max(1.0, median(ray_chi2(residuals)) / MEDIAN_CHI2[2])
-        weighted = jacobian.T * (robust_weights(residuals, scale2).ravel() / scale2)
-        information, gradient = weighted @ jacobian + prior, weighted @ residuals.ravel()
-        gradient[6:] += deviations
-        step = -np.linalg.solve(information, gradient)
+        weights = robust_weights(residuals, scale2) / scale2
+        information, gradient = _normal_equations(residuals, jacobians, weights, phase, skew_doubt, deviations)
+        covariance = np.linalg.inv(information)
+        step = -covariance @ gradient
         T_camera_world, deviations = from_twist(step[:6]) @ T_camera_world, deviations + step[6:]
         if -step @ gradient < _CONVERGED_CHI2:
             break
-    covariance, residuals = np.linalg.inv(information), residuals + (jacobian @ step).reshape(-1, 3)
-    pose = orthonormalised(invert(T_camera_world))
+    rows = jacobians.reshape(-1, 6)
+    residuals += (rows @ step[:6]).reshape(-1, 3) - phase[:, None] * (rows @ (skew_doubt @ step[6:])).reshape(-1, 3)
+    pose = invert(orthonormalised(T_camera_world))
     return PoseSolution(pose, covariance[:6, :6], residuals, deviations, covariance.diagonal()[6:])
+
+
+@allocating_kernel
+def _normal_equations(
+    residuals: Array, jacobians: Array, weights: Array, phase: Array, skew_doubt: Array, deviations: Array
+) -> tuple[Array, Array]:
+    """For the pose and the skew's deviations, which have a prior of unit variance."""
+    size, count = 6 + len(deviations), 3 * len(residuals)
+    columns = np.zeros((size + 1, count))
+    for row in range(count):
+        i, part = row // 3, row % 3
+        root = np.sqrt(weights[i, part])
+        columns[size, row] = root * residuals[i, part]
+        for axis in range(6):
+            columns[axis, row] = root * jacobians[i, part, axis]
+            for doubt in range(len(deviations)):
+                columns[6 + doubt, row] -= phase[i] * columns[axis, row] * skew_doubt[axis, doubt]
+    products = np.zeros((size + 1, size + 1))
+    for a in range(size):
+        for b in range(a, size + 1):
+            total = 0.0
+            for row in range(count):
+                total += columns[a, row] * columns[b, row]
+            products[a, b] = products[b, a] = total
+        products[a, a] += 1e-3 if a < 6 else 1.0
+        products[size, a] += 0.0 if a < 6 else deviations[a - 6]
+    return products[:size, :size], products[size, :size]

@@ -52,11 +52,13 @@ def ray_chi2(residuals: Array) -> Array:
     return np.asarray(residuals[:, 0] ** 2 + residuals[:, 1] ** 2)
 
 
-def robust_weights(residuals: Array, scale2: float = 1.0) -> Array:
+@allocating_kernel
+def robust_weights(residuals: Array, scale2: float) -> Array:
     """Cauchy weights (n, 3). A bad depth does not spoil its ray, but a bad ray has read the wrong depth."""
-    weights = np.empty_like(residuals)
-    weights[:, 0] = weights[:, 1] = 1 / (1 + ray_chi2(residuals) / (_CAUCHY_CHI2 * scale2))
-    weights[:, 2] = weights[:, 0] / (1 + residuals[:, 2] ** 2 / (_CAUCHY_CHI2 * scale2))
+    weights, width2 = np.empty_like(residuals), _CAUCHY_CHI2 * scale2
+    for i in range(len(residuals)):
+        weights[i, 0] = weights[i, 1] = 1 / (1 + (residuals[i, 0] ** 2 + residuals[i, 1] ** 2) / width2)
+        weights[i, 2] = weights[i, 0] / (1 + residuals[i, 2] ** 2 / width2)
     return weights
 
 

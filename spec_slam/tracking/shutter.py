@@ -33,7 +33,9 @@ class Shutter:
         change = velocity - self._last_velocity
         now = velocity + _EXTRAPOLATION * change
         turn_sigma = _VELOCITY_ERROR * np.linalg.norm(now[:3]) + _ACCELERATION_ERROR * np.linalg.norm(change[:3])
-        doubt = np.column_stack([np.eye(6, 3) * turn_sigma * self.readout_s, (now - self._usual_velocity) * self.readout_sigma_s])
+        doubt = np.column_stack(
+            [np.eye(6, 3) * turn_sigma * self.readout_s, (now - self._usual_velocity) * self.readout_sigma_s]
+        )
         return now * self.readout_s, doubt
 
     def learn(self, velocity: Array, deviations: Array, variances: Array) -> None:

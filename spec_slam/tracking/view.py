@@ -16,6 +16,7 @@ from spec_slam.tracking.pyramid import Pyramid
 from spec_slam.uncertainty.network import Mask, UncertaintyNetwork
 
 _CORNER_SIGMA_PX = 1.0  # of a detection, in its level's pixels
+_NEGLIGIBLE_SKEW = 1e-4
 
 
 class View:
@@ -56,7 +57,7 @@ class View:
 
     def project(self, points: Array) -> Array:
         pixels = self.camera.project(points)
-        for _ in range(2 if self.skew.any() else 0):
+        for _ in range(2 if np.abs(self.skew).max() > _NEGLIGIBLE_SKEW else 0):
             pixels = self.camera.project(nudged(points, self.skew, -self.phase(pixels)))
         return pixels
 

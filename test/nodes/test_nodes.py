@@ -60,6 +60,7 @@ def test_a_replayed_bag_gives_true_poses_on_every_output(graph, walk, tmp_path):
     masks, overlays = graph.listen(Image, topics.UNCERTAINTY), graph.listen(Image, topics.OVERLAY)
     graph.start("backend", {"ros.output_dir": tmp_path / "out"})
     graph.start("tracker")
+    graph.until(lambda: {report.status[0].name for report in reports} == {"spec_slam: tracker", "spec_slam: backend"})
     graph.start("replay", {"replay.path": write_bag(tmp_path / "bag", walk.frames), "replay.wait": True})
     assert graph.ended("replay") == 0
     graph.until(lambda: paths and clouds and len(odometry) == len(poses) == 60)
