@@ -1,8 +1,9 @@
 """SLAM in a simulated glossy room, shown in RViz."""
 
+from pathlib import Path
+
 from launch import LaunchDescription
 from launch.actions import DeclareLaunchArgument, IncludeLaunchDescription
-from launch.substitutions import ThisLaunchFileDir
 
 
 def generate_launch_description() -> LaunchDescription:
@@ -10,6 +11,6 @@ def generate_launch_description() -> LaunchDescription:
     return LaunchDescription(
         [
             DeclareLaunchArgument("rviz", default_value="true", description="Start RViz"),
-            IncludeLaunchDescription([ThisLaunchFileDir(), "/replay.launch.py"], launch_arguments=demo.items()),
+            IncludeLaunchDescription(str(Path(__file__).with_name("replay.launch.py")), launch_arguments=demo.items()),
         ]
     )

@@ -1,9 +1,11 @@
 """SLAM on a recording. Without RViz, it ends when the recording does."""
 
+from pathlib import Path
+
 from launch import LaunchDescription
 from launch.actions import DeclareLaunchArgument, IncludeLaunchDescription, Shutdown
 from launch.conditions import UnlessCondition
-from launch.substitutions import LaunchConfiguration, ThisLaunchFileDir
+from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
@@ -20,7 +22,7 @@ def generate_launch_description() -> LaunchDescription:
             DeclareLaunchArgument("rate", default_value="1.0", description="Speed, relative to the recording's"),
             DeclareLaunchArgument("wait", default_value="false", description="Wait for the tracker; lose no frame"),
             DeclareLaunchArgument("use_sim_time", default_value="true", description="Follow /clock"),
-            IncludeLaunchDescription([ThisLaunchFileDir(), "/slam.launch.py"]),
+            IncludeLaunchDescription(str(Path(__file__).with_name("slam.launch.py"))),
             Node(
                 package="spec_slam",
                 executable="replay",
