@@ -6,6 +6,8 @@
       colour_topic: ""
       # The bag's depth topic, registered to colour. Empty: find it.
       depth_topic: ""
+      # Wheel odometry (nav_msgs/Odometry), to predict motion and bridge blind spells.
+      wheel_topic: ""
       # Units per metre in a folder's depth images. From 1 to 65535.
       png_depth_per_m: 5000.0
     tracking:
@@ -25,6 +27,11 @@
       window: 6
       # Recognise places, to close loops and to rejoin the map after being lost.
       close_loops: true
+    map:
+      # The map to start from. The `backend` node makes it if need be, and keeps it up to date.
+      path: ""
+      # Find the pose in that map, and leave its file as it is.
+      localize: false
     ros:
       # The frame that loop closures keep true.
       map_frame: "map"
@@ -36,7 +43,7 @@
       publish_odom_tf: true
       # Broadcast map to odom.
       publish_map_tf: true
-      # Where the back end writes `trajectory.txt` when it stops. Empty: nowhere.
+      # Where the back end writes its map, and trajectories when it stops.
       output_dir: ""
     replay:
       # The recording that the `replay` node plays. `demo` is the simulated room.

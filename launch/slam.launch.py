@@ -18,26 +18,41 @@ ARGUMENTS = [
     ("rviz", "false", "Start RViz"),
     ("log_level", "info", "debug, info, warn or error"),
     ("output_dir", "", "Where results are written at the end; overrides ros.output_dir"),
+    ("map", "", "The map file to continue, or to make; overrides map.path"),
+    ("localize", "", "true leaves that file as it is; overrides map.localize"),
+    ("nodes", "all", "Which run on this machine: all, tracker or backend"),
     *((f"{role}_topic", topic, f"The camera's {role.replace('_', ' ')} topic") for role, topic in CAMERA.items()),
 ]
 
 
+SETTINGS = {"output_dir": ("ros.output_dir", str), "map": ("map.path", str), "localize": ("map.localize", bool)}
+
+
 def nodes(context: LaunchContext) -> list[Node]:
     given = {name: LaunchConfiguration(name) for name, _, _ in ARGUMENTS}
-    clock = {"use_sim_time": given["use_sim_time"]}
-    output = {"ros.output_dir": ParameterValue(given["output_dir"], value_type=str)}
+    clock, here = {"use_sim_time": given["use_sim_time"]}, given["nodes"].perform(context)
+    overrides = {
+        key: ParameterValue(given[name], value_type=kind)
+        for name, (key, kind) in SETTINGS.items()
+        if given[name].perform(context)
+    }
     common = {
         "package": "spec_slam",
         "namespace": given["namespace"],
-        "parameters": [given["params_file"], clock | output if given["output_dir"].perform(context) else clock],
+        "parameters": [given["params_file"], clock | overrides],
         "remappings": [(topic, given[f"{role}_topic"]) for role, topic in CAMERA.items()],
         "ros_arguments": ["--log-level", given["log_level"]],
         "output": "screen",
     }
-    return [
-        Node(executable="tracker", on_exit=Shutdown(), **common),
+    ours = {
+        "tracker": Node(executable="tracker", on_exit=Shutdown(), **common),
         # The last adjustment of a large map takes longer than launch's usual 5 s.
-        Node(executable="backend", sigterm_timeout="300", **common),
+        "backend": Node(executable="backend", sigterm_timeout="300", **common),
+    }
+    if here not in ("all", *ours):
+        raise ValueError(f"nodes is {here!r}; expected all, tracker or backend")
+    return [
+        *(node for name, node in ours.items() if here in ("all", name)),
         Node(
             package="rviz2",
             executable="rviz2",

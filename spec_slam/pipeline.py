@@ -1,14 +1,17 @@
 """The tracker and the back end, wired together without ROS."""
 
 from collections import Counter
-from typing import Self
+from pathlib import Path
+from typing import Any, Self
 
 from spec_slam.backend.process import BackendProcess
 from spec_slam.core.config import Config
-from spec_slam.core.errors import InputError
+from spec_slam.core.errors import ConfigError, InputError
 from spec_slam.core.frame import Frame
-from spec_slam.core.messages import FramePose, MapSummary
-from spec_slam.results import Results
+from spec_slam.core.geometry import Array
+from spec_slam.core.output import check_writable, set_aside, writing_to
+from spec_slam.core.trajectory import PoseLog
+from spec_slam.results import MAP_FILE, Results, earlier_results
 from spec_slam.tracking.result import State, TrackResult
 from spec_slam.tracking.tracker import Tracker
 
@@ -19,14 +22,22 @@ _FRAMES_PER_ANSWER = 3
 class Slam:
     """Takes frames in order, and gives the live pose of each. `finish` gives the corrected trajectory."""
 
-    def __init__(self, config: Config | None = None) -> None:
-        self.config = config or Config()
-        self._tracker = Tracker(self.config)
-        self._backend = BackendProcess(self.config)
+    def __init__(self, config: Config | None = None, out: str | Path | None = None) -> None:
+        """With `out`, the map is saved in that folder as the run goes, and `finish` adds the other results."""
+        self.config, self._out = config or Config(), Path(out).expanduser() if out else None
+        if self.config.map.localize and not self.config.map.path:
+            raise ConfigError("there is no map to localise in; give one with --map or map.path")
+        if self._out:
+            check_writable(self._out)
+        self._backend, self._closed = BackendProcess(self.config), False
         self._frames_since_question: int | None = None
-        self._poses: list[FramePose] = []
-        self._states: Counter[State] = Counter()
-        self._closed = False
+        self._poses, self._states = PoseLog(), Counter[State]()
+        try:
+            first_id = self._call("load", Path(self.config.map.path).expanduser()) if self.config.map.path else 0
+            self._tracker = Tracker(self.config, first_id, founds_map=not first_id)
+        except BaseException:
+            self.close()
+            raise
 
     def __enter__(self) -> Self:
         return self
@@ -39,7 +50,9 @@ class Slam:
         result = self._tracker.track(frame)
         self._states[result.state] += 1
         if result.pose is not None:
-            self._poses.append(result.pose)
+            if not self._poses:
+                self._claim_folder()
+            self._poses.add(result.pose)
         if self._frames_since_question is not None:
             self._frames_since_question += 1
             if result.keyframe is not None or self._frames_since_question >= _FRAMES_PER_ANSWER:
@@ -49,18 +62,44 @@ class Slam:
             self._frames_since_question = 0
         return result
 
-    def finish(self) -> Results:
-        """Adjusts the whole map. Tracking may go on afterwards."""
-        self._check_open()
-        if self._frames_since_question is not None:
-            self._take_update()
-        self._backend.ask("finish")
-        summary: MapSummary = self._backend.answer()
-        return Results.of(self.config, self._poses, summary, self._states)
+    def set_pose(self, T_map_camera: Array) -> None:
+        """Says roughly where the camera is. The state is LOST until the view confirms a place near there."""
+        self._call("hint", T_map_camera)
+        self._tracker.forget_place()
+
+    def save_map(self, path: str | Path) -> None:
+        self._call("save_copy", Path(path).expanduser())
+
+    def finish(self, **notes: Any) -> Results:
+        """Adjusts the whole map. `notes` go into the summary."""
+        results = Results.of(self.config, self._poses, self._call("finish"), self._states)
+        results.summary.update(notes)
+        if self._out and self._poses:
+            try:
+                self._call("flush")
+            finally:
+                results.save(self._out)
+        return results
 
     def close(self) -> None:
         self._closed = True
         self._backend.close()
+
+    def _claim_folder(self) -> None:
+        """Only once there is something to write, so that a run that fails at its start disturbs nothing."""
+        if self._out:
+            maps = [] if self.config.map.localize else [self._out / MAP_FILE]
+            with writing_to(self._out):
+                set_aside(self._out, earlier_results(self._out) + maps)
+            for path in maps:
+                self._call("write_to", path)
+
+    def _call(self, method: str, *arguments: Any) -> Any:
+        self._check_open()
+        if self._frames_since_question is not None:
+            self._take_update()
+        self._backend.ask(method, *arguments)
+        return self._backend.answer()
 
     def _take_update(self) -> None:
         self._frames_since_question = None
@@ -68,4 +107,4 @@ class Slam:
 
     def _check_open(self) -> None:
         if self._closed:
-            raise InputError("this Slam is closed; call track and finish inside its `with` block")
+            raise InputError("this Slam is closed; use it inside its `with` block")

@@ -1,18 +1,23 @@
 """What a run leaves behind."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
 from spec_slam.core.config import Config
-from spec_slam.core.messages import FramePose, MapSummary
+from spec_slam.core.messages import MapSummary
 from spec_slam.core.output import set_aside, writing_to
-from spec_slam.core.trajectory import Trajectory, corrected
+from spec_slam.core.trajectory import PoseLog, Trajectory, corrected
 from spec_slam.tracking.result import State
 
+MAP_FILE = "map.db"
 _FILES = ("trajectory.txt", "trajectory_submap_*.txt", "odometry.txt", "summary.json", "config.yaml")
+
+
+def earlier_results(folder: Path) -> list[Path]:
+    return [file for pattern in _FILES for file in sorted(folder.glob(pattern))]
 
 
 @dataclass(frozen=True)
@@ -27,27 +32,25 @@ class Results:
     summary: dict[str, Any]
 
     @classmethod
-    def of(cls, config: Config, poses: Sequence[FramePose], summary: MapSummary, states: Mapping[State, int]) -> Self:
+    def of(cls, config: Config, poses: PoseLog, summary: MapSummary, states: Mapping[State, int]) -> Self:
         submaps = corrected(poses, summary)
         trajectory = submaps.pop(summary.main_submap, Trajectory.of([]))
-        live = [pose for pose in poses if pose.submap == summary.main_submap]
         figures = {
             "frames": sum(states.values()),
             "tracked": len(trajectory),
             "live_states": {state.value: states.get(state, 0) for state in State},
             "distance_m": round(trajectory.length_m, 3),
-            "keyframes": len(summary.keyframes),
+            "keyframes": summary.kept_keyframes,
             "landmarks": summary.landmarks,
-            "loops": summary.loops,
+            "loops": len(summary.loops),
             "unjoined_submaps": len(submaps),
         }
-        odometry = Trajectory.of([(pose.stamp_ns, pose.T_map_odom @ pose.T_odom_camera) for pose in live])
-        return cls(config, trajectory, odometry, list(submaps.values()), figures)
+        return cls(config, trajectory, poses.live(summary.main_submap), list(submaps.values()), figures)
 
     def save(self, folder: str | Path) -> None:
         folder = Path(folder)
         with writing_to(folder):
-            set_aside(folder, _FILES)
+            set_aside(folder, earlier_results(folder))
             self.trajectory.write(folder / "trajectory.txt")
             self.odometry.write(folder / "odometry.txt")
             for number, submap in enumerate(self.submaps, 1):

@@ -1,4 +1,7 @@
+import atexit
 import os
+import shutil
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -10,6 +13,8 @@ use_one_thread()
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
 os.environ["ROS_DOMAIN_ID"] = str(30 + os.getpid() % 60)
 os.environ.pop("ROS_STATIC_PEERS", None)
+os.environ["ROS_HOME"] = tempfile.mkdtemp()
+atexit.register(shutil.rmtree, os.environ["ROS_HOME"], ignore_errors=True)
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 

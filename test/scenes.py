@@ -1,6 +1,6 @@
 """Simulated recordings, and running them through the tracker and a back end in this process."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -8,9 +8,11 @@ import numpy as np
 from spec_slam import Camera, Config, Trajectory
 from spec_slam.backend.backend import Backend
 from spec_slam.core.geometry import invert
-from spec_slam.core.trajectory import corrected
+from spec_slam.core.trajectory import PoseLog, corrected
+from spec_slam.simulation.intersect import WALLS
 from spec_slam.simulation.motion import Walk
 from spec_slam.simulation.recording import SimulatedRecording, room
+from spec_slam.simulation.rooms import furnish
 from spec_slam.tracking.tracker import Tracker
 
 CAMERA = Camera(320, 240, 250.0, 250.0, 159.5, 119.5)
@@ -32,17 +34,20 @@ class Run:
     def __init__(self, frames=(), config=None):
         config = config or Config()
         self.tracker, self.backend, self.results = Tracker(config), Backend(config), []
+        self.poses = PoseLog()
         self.feed(frames)
 
     def feed(self, frames):
         for frame in frames:
             self.results.append(result := self.tracker.track(frame))
+            if result.pose is not None:
+                self.poses.add(result.pose)
             if result.keyframe is not None:
                 self.tracker.apply(self.backend.process(result.keyframe))
 
     def trajectory(self):
         summary = self.backend.finish()
-        return corrected([result.pose for result in self.results if result.pose], summary)[summary.main_submap]
+        return corrected(self.poses, summary)[summary.main_submap]
 
     def live_errors_m(self, truth):
         """Of every pose that was reported as good, with no alignment but the first frame's."""
@@ -50,3 +55,27 @@ class Run:
         good = [(r.T_map_camera, poses[r.stamp_ns]) for r in self.results if r.T_map_camera is not None]
         T_world_map = good[0][1] @ invert(good[0][0])
         return np.array([np.linalg.norm((T_world_map @ ours - true)[:3, 3]) for ours, true in good])
+
+
+def later(frames, seconds):
+    return [replace(frame, stamp_ns=frame.stamp_ns + round(seconds * 1e9)) for frame in frames]
+
+
+def look_alikes(seed, frame_count):
+    """A walk in one room, then in another with the same wallpaper and floor, and the same posters on one wall."""
+    first, walk = room(100 + seed, False), Walk(seed, look_down_rad=0.05)
+    second = furnish(np.random.default_rng(200 + seed), first.atlas, gloss=0)
+    gaze = walk.pose(0.5)[:2, 2]
+    axis = int(np.abs(gaze).argmax())
+    wall, size_m = 2 * axis + (gaze[axis] > 0), second.room_size_m.copy()
+    size_m[axis] = first.room_size_m[axis]
+    second.surfaces["centre_m"] *= size_m / second.room_size_m
+    posters = slice(WALLS + 4 * wall, WALLS + 4 * wall + 4)
+    second.surfaces[posters] = first.surfaces[posters]
+    for name in ("texture", "texture_span_m", "texture_contrast", "tint"):
+        second.surfaces[name][:WALLS] = first.surfaces[name][:WALLS]
+    second.surfaces["texture_span_m"][:WALLS] *= 1.3
+    visits = first, replace(second, room_size_m=size_m)
+    films = [list(SimulatedRecording(scene, walk, frame_count, 7.5, CAMERA).frames()) for scene in visits]
+    dark = [replace(frame, image=0 * frame.image) for frame in films[1][:1]]
+    return films[0] + later(dark, 50) + later(films[1], 60)

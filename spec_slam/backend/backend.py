@@ -1,63 +1,70 @@
 """The back end: a keyframe in, the optimised map around it out."""
 
+import logging
+
 import numpy as np
 
 from spec_slam.backend import upkeep
 from spec_slam.backend.bundle import adjust
-from spec_slam.backend.loops import Loop, LoopDetector
+from spec_slam.backend.history import History
+from spec_slam.backend.loops import LoopDetector
 from spec_slam.backend.map import Map
-from spec_slam.backend.pose_graph import close_loop
+from spec_slam.backend.pose_graph import close_loop, link_up, note_drift
+from spec_slam.backend.probation import Probation
 from spec_slam.core.config import Config
-from spec_slam.core.geometry import Array, invert, transform
-from spec_slam.core.messages import KEYFRAME_POSE, LANDMARK, Keyframe, MapSummary, MapUpdate
+from spec_slam.core.geometry import Array, invert, moved_covariance, transform
+from spec_slam.core.messages import LANDMARK, PLACEMENT, Keyframe, MapSummary, MapUpdate
 from spec_slam.core.trust import slide_px2, trust
 
-_LINKS = 4
+_log = logging.getLogger(__name__)
+
 _LOCAL_KEYFRAMES, _LOCAL_LANDMARKS = 24, 3000
 _LOCAL_HALF_ANGLE_RAD = 1.3
-_FACTORS_PER_KEYFRAME = 120
-_GLOBAL_FACTORS = 40_000
+_SWEEP_BLOCK, _FINAL_BLOCK = 16, 160  # keyframes
 # A wide kernel first, so that the two sides of a loop are pulled together instead of one being cast out.
-_GLOBAL_KERNELS = (30.0, 4.0, 1.0)
+_FINAL_KERNELS, _SWEEP_KERNELS = (30.0, 4.0, 1.0), (8.0,)
 
 
 class Backend:
-    def __init__(self, config: Config) -> None:
-        self._config = config.backend
-        self.map = Map()
-        self._detector = LoopDetector(self.map)
-        self._loops = 0
+    def __init__(self, config: Config, world: Map | None = None, keep_history: bool = True) -> None:
+        self._config, self.map = config.backend, world or Map()
+        self._detector, self._history = LoopDetector(self.map), History(self.map, keep_history)
+        self._probation: Probation | None = None
+        self._sweep: list[Array] = []
+        self.loops: list[tuple[int, int]] = []
 
     def process(self, keyframe: Keyframe) -> MapUpdate:
         world = self.map
         row = world.insert(keyframe)
-        upkeep.merge_duplicates(world, row)
-        self._link(row)
-        connected = world.landmarks_seen_by(self._neighbourhood(row))
-        upkeep.cull(world, connected)
-        if self._config.close_loops and (loop := self._detector.detect(row, keyframe, connected)):
-            self._close(loop)
-        adjust(world, np.union1d(world.covisible(row)[0][: self._config.window], row), _FACTORS_PER_KEYFRAME)
-        submap = int(world.keyframes["submap"][row])
-        landmarks = world.landmarks.take(self._local_landmarks(row), LANDMARK)
-        return MapUpdate(
-            keyframe.id, keyframe.segment, submap, submap == world.main_submap(), world.T_map_odom(row), landmarks
-        )
+        self._review_loop(row, keyframe)
+        link_up(world, row)
+        neighbourhood = self._neighbourhood(row)
+        if self._probation is None:
+            upkeep.merge_duplicates(world, row)
+            upkeep.cull(world, world.landmarks_seen_by(neighbourhood))
+        if self._config.close_loops:
+            self._seek_loop(row, keyframe, neighbourhood)
+        if self._sweep:
+            adjust(world, self._sweep.pop(), _SWEEP_KERNELS)
+        adjust(world, np.union1d(world.covisible(row)[0][: self._config.window], row))
+        note_drift(world, row, keyframe.covariance)
+        update = self._update(row, keyframe)
+        if not (self._probation or self._sweep or self._detector.is_undecided):  # these hold rows
+            upkeep.thin_out(world, self._history, self._config.window)
+        return update
+
+    def hint(self, T_map_camera: Array) -> None:
+        self._detector.hint(T_map_camera)
 
     def finish(self) -> MapSummary:
-        """Adjusts the whole map, in overlapping blocks when it is too large for one graph."""
-        block = _GLOBAL_FACTORS // (2 * _FACTORS_PER_KEYFRAME)
-        rows = np.arange(len(self.map.keyframes))
-        for start in rows[:: block - block // 4]:
-            adjust(self.map, rows[start : start + block], _FACTORS_PER_KEYFRAME, _GLOBAL_KERNELS)
-            if start + block >= len(rows):
-                break
+        for block in _blocks(np.arange(self.map.frozen, len(self.map.keyframes)), _FINAL_BLOCK):
+            adjust(self.map, block, _FINAL_KERNELS)
         return self.summary()
 
     def summary(self) -> MapSummary:
-        keyframes = self.map.keyframes.take(np.arange(len(self.map.keyframes)), KEYFRAME_POSE)
-        main_submap = self.map.main_submap() if len(keyframes) else 0
-        return MapSummary(keyframes, main_submap, int(self.map.landmarks["alive"].sum()), self._loops)
+        world, loops = self.map, np.array(self.loops, np.int64).reshape(-1, 2)
+        landmarks = int(world.landmarks["alive"].sum())
+        return MapSummary(self._history.keyframes(), world.main_submap(), len(world.keyframes), landmarks, loops)
 
     def main_landmarks(self) -> tuple[Array, Array]:
         """Positions and trust."""
@@ -65,29 +72,48 @@ class Backend:
         shown = world.landmarks["alive"] & (world.keyframes["submap"][world.landmarks["host"]] == world.main_submap())
         return world.landmarks["position_m"][shown], trust(slide_px2(world.landmarks["evidence"][shown]))
 
-    def _link(self, row: int) -> None:
-        """To its predecessor, to those it shares most with, and to the oldest that it shares much with."""
-        world = self.map
-        shared = dict(zip(*(array.tolist() for array in world.covisible(row)), strict=True))
-        shared.pop(row, None)
-        others = [*list(shared)[:_LINKS], *sorted(other for other, count in shared.items() if count >= 20)[:1]]
-        if row and world.keyframes["segment"][row - 1] == world.keyframes["segment"][row]:
-            others.append(row - 1)
-        for other in others:
-            world.link(row, other, shared.get(other, 1))
+    def _seek_loop(self, row: int, keyframe: Keyframe, neighbourhood: Array) -> None:
+        world, connected = self.map, self.map.landmarks_seen_by(neighbourhood)
+        if loop := self._detector.detect(row, keyframe, connected):
+            self._probation = Probation(world, loop, neighbourhood, connected)
+            close_loop(world, loop)
+            self.loops.append((keyframe.id, int(world.keyframes["id"][loop.partner])))
 
-    def _close(self, loop: Loop) -> None:
-        close_loop(self.map, loop.keyframe, loop.partner, loop.T_partner_camera, loop.landmarks)
-        self.map.observe(loop.keyframe, loop.landmarks, loop.observations)
-        self._loops += 1
+    def _review_loop(self, row: int, keyframe: Keyframe) -> None:
+        """A loop that holds is followed by an adjustment of the map, a block with each keyframe so that none waits."""
+        if (probation := self._probation) is None:
+            return
+        if probation.is_over(row):
+            self._probation = None
+            self._sweep = _blocks(probation.moved_keyframes(), _SWEEP_BLOCK)
+        elif probation.is_refuted_by(row, keyframe):
+            probation.undo()
+            self._detector.refute(probation.near_side, self._neighbourhood(probation.loop.partner))
+            self._probation = None
+            self.loops.pop()
+            _log.warning("undid a loop closure: the place only looked like a known one")
 
     def _neighbourhood(self, row: int) -> Array:
         """Keyframes that share landmarks with this one, and those linked to them."""
         covisible = self.map.covisible(row)[0]
-        near = covisible[
-            np.unique(np.linspace(0, len(covisible) - 1, min(len(covisible), _LOCAL_KEYFRAMES)).astype(int))
-        ]
-        return np.unique([row, *near, *(other for keyframe in near for other in self.map.links[keyframe])])
+        spread = np.linspace(0, len(covisible) - 1, min(len(covisible), _LOCAL_KEYFRAMES)).astype(int)
+        near = np.union1d(covisible[spread], row)
+        return np.union1d(near, self.map.linked_to(near))
+
+    def _update(self, row: int, keyframe: Keyframe) -> MapUpdate:
+        world, rows = self.map, self._local_landmarks(row)
+        held = np.isin(world.landmarks["id"][rows], np.append(keyframe.records["id"], keyframe.new_landmarks["id"]))
+        submap = int(world.keyframes["submap"][row])
+        return MapUpdate(
+            keyframe_id=keyframe.id,
+            segment=keyframe.segment,
+            submap=submap,
+            is_main_map=submap == world.main_submap(),
+            T_map_odom=world.T_map_odom(row),
+            drift=moved_covariance(keyframe.T_odom_camera, world.keyframes["drift"][row]),
+            held=world.landmarks.take(rows[held], PLACEMENT),
+            added=world.landmarks.take(rows[~held], LANDMARK),
+        )
 
     def _local_landmarks(self, row: int) -> Array:
         """Those nearby that may soon be in view; if too many, the ones now in use and the most often found."""
@@ -97,3 +123,10 @@ class Backend:
         rows = rows[points[:, 2] > np.cos(_LOCAL_HALF_ANGLE_RAD) * np.linalg.norm(points, axis=1)]
         in_use = np.isin(rows, world.landmarks_seen_by(np.array([row])))
         return np.sort(rows[np.lexsort((-world.landmarks["evidence"]["hits"][rows], ~in_use))[:_LOCAL_LANDMARKS]])
+
+
+def _blocks(rows: Array, size: int) -> list[Array]:
+    """Overlapping by a quarter."""
+    return [
+        rows[start : start + size] for start in range(0, max(len(rows) - size // 4, len(rows) > 0), size - size // 4)
+    ]

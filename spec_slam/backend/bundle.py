@@ -17,23 +17,24 @@ from spec_slam.core.residuals import whitening
 _UNIT_RIG = gtsam.Cal3_S2Stereo(1, 1, 0, 0, 0, 1)
 # Holds a keyframe that has lost nearly all its landmarks where odometry put it: 0.03 rad and 0.1 m.
 _POSE_DAMPING = gtsam.noiseModel.Diagonal.Sigmas(np.array([0.03] * 3 + [0.1] * 3))
+_FACTORS_PER_KEYFRAME = 120
 
 
-def adjust(world: Map, keyframes: Array, factors_per_keyframe: int, kernels: tuple[float, ...] = (1.0,)) -> None:
+def adjust(world: Map, keyframes: Array, kernels: tuple[float, ...] = (1.0,)) -> None:
     """One Gauss-Newton step for each of `kernels`, which widens the robust kernel's variance by that factor."""
     structure = Structure(world, world.landmarks_seen_by(keyframes))
-    keyframes = keyframes[world.keyframes["submap"][keyframes] != keyframes]
+    keyframes = keyframes[~world.is_held(keyframes)]
     structure.refine()
     for widening in kernels if len(keyframes) else ():
         structure.linearise(widening)
-        _step(world, structure, keyframes, factors_per_keyframe)
+        _step(world, structure, keyframes)
         structure.linearise(widening)
         structure.refine()
 
 
-def _step(world: Map, structure: Structure, keyframes: Array, factors_per_keyframe: int) -> None:
+def _step(world: Map, structure: Structure, keyframes: Array) -> None:
     inside = np.isin(structure.keyframe, keyframes)
-    chosen = _most_telling(structure, inside, factors_per_keyframe)
+    chosen = _most_telling(structure, inside)
     rows, points = np.flatnonzero(inside & chosen[structure.landmark]), np.flatnonzero(chosen)
     first_point_key = len(world.keyframes)
     graph, values = gtsam.NonlinearFactorGraph(), gtsam.Values()
@@ -67,7 +68,7 @@ def _step(world: Map, structure: Structure, keyframes: Array, factors_per_keyfra
     world.landmarks["position_m"][structure.landmarks[points]] = gtsam.utilities.extractPoint3(values)
 
 
-def _most_telling(structure: Structure, inside: Array, factors_per_keyframe: int) -> Array:
+def _most_telling(structure: Structure, inside: Array) -> Array:
     """Which landmarks enter the graph. The rest follow the poses afterwards, which costs far less."""
     covariance = structure.observations["ray_covariance"]
     precision = structure.weights[:, 0] ** 2 / (covariance[:, 0] + covariance[:, 2])
@@ -80,7 +81,7 @@ def _most_telling(structure: Structure, inside: Array, factors_per_keyframe: int
     rows = rows[np.lexsort((-merit[structure.landmark[rows]], structure.keyframe[rows]))]
     rank = np.arange(len(rows)) - np.searchsorted(structure.keyframe[rows], structure.keyframe[rows])
     chosen = np.zeros(count, bool)
-    chosen[structure.landmark[rows[rank < factors_per_keyframe]]] = True
+    chosen[structure.landmark[rows[rank < _FACTORS_PER_KEYFRAME]]] = True
     return chosen
 
 

@@ -4,45 +4,66 @@ from itertools import repeat
 
 import numpy as np
 
-from spec_slam.backend.table import Table
 from spec_slam.core.geometry import Array, invert
 from spec_slam.core.messages import KEYFRAME_POSE, LANDMARK, OBSERVATION, Keyframe, move_landmarks
+from spec_slam.core.table import Table
 
 _MIN_SHARED = 10  # a few may be chance fits
+_STORED_KEYFRAME = np.dtype(
+    [
+        *KEYFRAME_POSE.descr,
+        ("focal_px", "f4"),
+        ("drift", "f8", (6, 6)),  # covariance against the sub-map's anchor, in the camera frame
+        ("settled", "?"),  # it has been judged worth keeping
+    ]
+)
 _STORED_LANDMARK = np.dtype([*LANDMARK.descr, ("host", "i4"), ("alive", "?")])
 _STORED_OBSERVATION = np.dtype([("keyframe", "i4"), ("landmark", "i4"), ("measured", OBSERVATION)])
+_LINK = np.dtype([("first", "i4"), ("second", "i4"), ("shared", "i4")])
 
 
 class Map:
     def __init__(self) -> None:
-        self.keyframes = Table(KEYFRAME_POSE)
+        self.keyframes = Table(_STORED_KEYFRAME)
         self.landmarks = Table(_STORED_LANDMARK)
         self.observations = Table(_STORED_OBSERVATION)
-        self.links: list[dict[int, int]] = []
-        """For each keyframe, its best-connected neighbours and how many landmarks they share."""
-        self.focal_px = 1.0
+        self.links = Table(_LINK)
+        """Pairs of well-connected keyframes, and how many landmarks they share."""
+        self.home: int | None = None
+        """The main sub-map of a loaded map. Its frame is the one that users' goals are in, so it never moves."""
+        self.frozen = 0
+        """While localising, this many keyframes from the start stay as they are."""
+        self.landmark_numbering = 0
+        """Changes whenever landmarks' rows do."""
         self._landmark_rows: dict[int, int] = {}
+
+    def tables(self) -> dict[str, Table]:
+        return {name: table for name, table in vars(self).items() if isinstance(table, Table)}
+
+    @property
+    def focal_px(self) -> float:
+        return float(self.keyframes["focal_px"][-1])
 
     def insert(self, keyframe: Keyframe) -> int:
         """A keyframe continues the one before it; one from a new segment starts a sub-map."""
-        row, self.focal_px = len(self.keyframes), keyframe.focal_px
+        row, T_map_camera = len(self.keyframes), keyframe.T_odom_camera
         continues = row > 0 and self.keyframes["segment"][-1] == keyframe.segment
-        T_map_camera = self.T_map_odom(row - 1) @ keyframe.T_odom_camera if continues else keyframe.T_odom_camera
+        if continues:
+            T_map_camera = self.T_map_odom(row - 1) @ keyframe.odom_slip @ T_map_camera
         self.keyframes.append(
             1,
             id=keyframe.id,
             segment=keyframe.segment,
-            submap=self.keyframes["submap"][-1] if continues else row,
+            submap=self.keyframes["submap"][-1] if continues else keyframe.id,
             stamp_ns=keyframe.stamp_ns,
             T_map_camera=T_map_camera,
             T_odom_camera=keyframe.T_odom_camera,
+            focal_px=keyframe.focal_px,
         )
-        self.links.append({})
         new = keyframe.new_landmarks.copy()
         move_landmarks(new, T_map_camera)
-        rows = self.landmarks.append(
-            len(new), host=row, alive=True, **{name: new[name] for name in LANDMARK.names or ()}
-        )
+        columns = {name: new[name] for name in LANDMARK.names or ()}
+        rows = self.landmarks.append(len(new), host=row, alive=True, **columns)
         self._landmark_rows.update(zip(new["id"].tolist(), rows.tolist(), strict=True))
         rows, known = self._rows_of(keyframe.records["id"])
         self.landmarks["evidence"][rows] = keyframe.records["evidence"][known]
@@ -54,29 +75,66 @@ class Map:
         self.observations.append(len(landmarks), keyframe=keyframe, landmark=landmarks, measured=measured)
 
     def link(self, first: int, second: int, shared: int) -> None:
-        self.links[first][second] = self.links[second][first] = shared
+        if second not in self.linked_to(np.array([first])):
+            self.links.append(1, first=first, second=second, shared=shared)
+
+    def linked_to(self, keyframes: Array) -> Array:
+        first, second, count = self.links["first"], self.links["second"], len(self.keyframes)
+        return np.union1d(second[_rows_with(first, keyframes, count)], first[_rows_with(second, keyframes, count)])
 
     def remove_landmarks(self, rows: Array) -> None:
+        """Their rows stay until `compact`."""
         self.landmarks["alive"][rows] = False
         for landmark_id in self.landmarks["id"][rows].tolist():
             self._landmark_rows.pop(landmark_id, None)
 
+    def remove_keyframe(self, row: int, heir: int) -> None:
+        """`heir` takes over its links and the landmarks that it hosts. Later keyframes move up one row."""
+        links = self.links
+        own = (links["first"] == row) | (links["second"] == row)
+        others, shared = links["first"][own] + links["second"][own] - row, links["shared"][own]
+        links.keep(~own)
+        for other, count in zip(others.tolist(), shared.tolist(), strict=True):
+            if other != heir:
+                self.link(other, heir, count)
+        self.landmarks["host"][self.landmarks["host"] == row] = heir
+        self.observations.keep(self.observations["keyframe"] != row)
+        self.keyframes.keep(np.arange(len(self.keyframes)) != row)
+        for column in (links["first"], links["second"], self.landmarks["host"], self.observations["keyframe"]):
+            column -= column > row
+
+    def compact(self) -> None:
+        """Drops the rows of removed landmarks."""
+        alive = self.landmarks["alive"].copy()
+        self.observations.keep(alive[self.observations["landmark"]])
+        self.observations["landmark"][:] = (alive.cumsum() - 1)[self.observations["landmark"]]
+        self.landmarks.keep(alive)
+        self.landmark_numbering += 1
+        self._landmark_rows = {landmark_id: row for row, landmark_id in enumerate(self.landmarks["id"].tolist())}
+
     def T_map_odom(self, keyframe: int) -> Array:
-        return np.asarray(self.keyframes["T_map_camera"][keyframe] @ invert(self.keyframes["T_odom_camera"][keyframe]))
+        return self.keyframes["T_map_camera"][keyframe] @ invert(self.keyframes["T_odom_camera"][keyframe])
 
     def main_submap(self) -> int:
-        return int(np.bincount(self.keyframes["submap"]).argmax())
+        if self.home is not None:
+            return self.home
+        submaps, first_rows, sizes = np.unique(self.keyframes["submap"], return_index=True, return_counts=True)
+        return int(submaps[np.lexsort((first_rows, -sizes))[0]]) if len(submaps) else -1
+
+    def is_held(self, keyframes: Array) -> Array:
+        """Those that no optimisation moves: each sub-map's anchor, and the frozen ones."""
+        return (self.keyframes["submap"][keyframes] == self.keyframes["id"][keyframes]) | (keyframes < self.frozen)
 
     def observations_from(self, keyframes: Array) -> Array:
         """Of living landmarks."""
         rows = _rows_with(self.observations["keyframe"], keyframes, len(self.keyframes))
-        return np.asarray(rows[self.landmarks["alive"][self.observations["landmark"][rows]]])
+        return rows[self.landmarks["alive"][self.observations["landmark"][rows]]]
 
     def observations_of(self, landmarks: Array) -> Array:
         return _rows_with(self.observations["landmark"], landmarks, len(self.landmarks))
 
     def landmarks_seen_by(self, keyframes: Array) -> Array:
-        return np.unique(self.observations["landmark"][self.observations_from(keyframes)])
+        return np.flatnonzero(np.bincount(self.observations["landmark"][self.observations_from(keyframes)]))
 
     def covisible(self, keyframe: int) -> tuple[Array, Array]:
         """The keyframes that share landmarks with this one, itself included, most shared first; and how many."""
@@ -87,7 +145,7 @@ class Map:
         return keyframes[order], shared[order]
 
     def move_keyframes(self, keyframes: Array, T_map_camera: Array) -> None:
-        """Landmarks go with the keyframes that first saw them."""
+        """Landmarks go with the keyframes that host them."""
         motion = np.tile(np.eye(4), (len(self.keyframes), 1, 1))
         motion[keyframes] = T_map_camera @ np.linalg.inv(self.keyframes["T_map_camera"][keyframes])
         self.keyframes["T_map_camera"][keyframes] = T_map_camera

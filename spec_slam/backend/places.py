@@ -6,10 +6,10 @@ Two descriptors of one corner nearly always share a word, so a query compares wi
 import numpy as np
 
 from spec_slam.backend.map import Map
-from spec_slam.backend.table import Table
 from spec_slam.core.geometry import Array
 from spec_slam.core.jit import allocating_kernel, kernel
 from spec_slam.core.matching import hamming
+from spec_slam.core.table import Table
 from spec_slam.core.trust import slide_px2, trust
 
 _WORDS = 16
@@ -21,11 +21,17 @@ _MIN_VOTES = 4
 class PlaceIndex:
     def __init__(self, world: Map) -> None:
         self._map = world
+        self._clear()
+
+    def _clear(self) -> None:
+        self._numbering = self._map.landmark_numbering
         self._newest = np.full((_WORDS, 1 << 16), -1, np.int32)
         self._chains = Table(np.dtype([("older", "i4", _WORDS)]))
 
     def best_keyframe(self, descriptors: Array, excluded: Array) -> int | None:
         """The keyframe that saw most of what these descriptors match, leaving out the `excluded` landmarks."""
+        if self._numbering != self._map.landmark_numbering:
+            self._clear()
         known = self._map.landmarks["descriptor"]
         new = self._chains.append(len(known) - len(self._chains))
         _file(known.view(np.uint16), new, self._newest, self._chains["older"])

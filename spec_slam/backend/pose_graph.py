@@ -1,4 +1,4 @@
-"""Spreads a loop's error over a whole sub-map, along the links between its keyframes."""
+"""The links between keyframes: how uncertainty grows along them, and how a loop's error is spread over them."""
 
 import gtsam
 import numpy as np
@@ -6,62 +6,96 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
 from spec_slam.backend.map import Map
-from spec_slam.core.geometry import Array, invert, transform
+from spec_slam.backend.verification import Loop
+from spec_slam.core.geometry import Array, invert, moved_covariance, transform
 
 # Of a link with 100 shared landmarks: 2 mrad and 5 mm.
 _LINK_SIGMAS = np.array([0.002] * 3 + [0.005] * 3)
+_HUBER = gtsam.noiseModel.mEstimator.Huber.Create(3.0)
 # Less drift than this is left to patch alignment, which measures it more finely than a loop's descriptors do.
 _WITHIN_REACH_PX = 1.5
+_LINKS = 4
+
+
+def link_up(world: Map, row: int) -> None:
+    """To its predecessor, to those it shares most with, and to the oldest that it shares much with."""
+    shared = dict(zip(*(array.tolist() for array in world.covisible(row)), strict=True))
+    shared.pop(row, None)
+    others = [*list(shared)[:_LINKS], *sorted(other for other, count in shared.items() if count >= 20)[:1]]
+    if row and world.keyframes["segment"][row - 1] == world.keyframes["segment"][row]:
+        others.append(row - 1)
+    for other in others:
+        world.link(row, other, shared.get(other, 1))
+
+
+def note_drift(world: Map, row: int, step_covariance: Array) -> None:
+    """A keyframe is as unsure as the surest that it is linked to, plus its own step."""
+    drifts = [_drift_at(world, other, row) for other in world.linked_to(np.array([row]))]
+    world.keyframes["drift"][row] = min(drifts, key=np.trace) + step_covariance if drifts else 0
 
 
 def path_length_m(world: Map, start: int, end: int) -> float:
     """Along links; infinite between sub-maps."""
-    first, second = np.array([(a, b) for a, links in enumerate(world.links) for b in (a, *links)], np.int32).T.copy()
-    positions_m = world.keyframes["T_map_camera"][:, :3, 3]
-    lengths_m = (
-        np.linalg.norm(positions_m[first] - positions_m[second], axis=1) + 0.05
-    )  # turning on the spot drifts too
-    return float(dijkstra(csr_array((lengths_m, (first, second))), indices=start)[end])
+    first, second, positions_m = world.links["first"], world.links["second"], world.keyframes["T_map_camera"][:, :3, 3]
+    lengths_m = np.linalg.norm(positions_m[first] - positions_m[second], axis=1) + 0.05  # turning drifts too
+    graph = csr_array((lengths_m, (first, second)), (len(positions_m),) * 2)
+    return float(dijkstra(graph, directed=False, indices=start)[end])
 
 
-def close_loop(world: Map, keyframe: int, partner: int, T_partner_camera: Array, landmarks: Array) -> None:
+def close_loop(world: Map, loop: Loop) -> None:
     poses, submap = world.keyframes["T_map_camera"], world.keyframes["submap"]
-    points = world.landmarks["position_m"][landmarks]
-    now, then = (transform(invert(pose), points) for pose in (poses[keyframe], poses[partner] @ T_partner_camera))
+    points = world.landmarks["position_m"][loop.landmarks]
+    now, then = (
+        transform(invert(pose), points) for pose in (poses[loop.keyframe], poses[loop.partner] @ loop.T_partner_camera)
+    )
     drift_px = world.focal_px * np.median(np.linalg.norm(now[:, :2] / now[:, 2:] - then[:, :2] / then[:, 2:], axis=1))
-    if submap[keyframe] != submap[partner]:
-        _join_submaps(world, keyframe, partner, T_partner_camera)
+    if submap[loop.keyframe] != submap[loop.partner]:
+        _join_submaps(world, loop)
     elif drift_px > _WITHIN_REACH_PX:
-        _relax(world, keyframe, partner, T_partner_camera, len(landmarks))
-    world.link(keyframe, partner, len(landmarks))
+        _relax(world, loop)
+    world.link(loop.keyframe, loop.partner, len(loop.landmarks))
+    world.observe(loop.keyframe, loop.landmarks, loop.observations)
 
 
-def _join_submaps(world: Map, keyframe: int, partner: int, T_partner_camera: Array) -> None:
-    """The smaller moves, so the main map's frame stays put."""
+def _drift_at(world: Map, source: int, target: int) -> Array:
+    poses = world.keyframes["T_map_camera"]
+    return moved_covariance(invert(poses[target]) @ poses[source], world.keyframes["drift"][source])
+
+
+def _join_submaps(world: Map, loop: Loop) -> None:
+    """The main map stays put; otherwise the larger does."""
     poses, submap = world.keyframes["T_map_camera"], world.keyframes["submap"]
-    moving, staying = (np.flatnonzero(submap == submap[row]) for row in (keyframe, partner))
-    motion = poses[partner] @ T_partner_camera @ invert(poses[keyframe])
-    if len(moving) > len(staying):
+    moving, staying, main = loop.keyframe, loop.partner, world.main_submap()
+    motion = poses[staying] @ loop.T_partner_camera @ invert(poses[moving])
+    ranks = [(submap[row] == main, (submap == submap[row]).sum()) for row in (moving, staying)]
+    if ranks[0] > ranks[1]:
         moving, staying, motion = staying, moving, invert(motion)
-    world.move_keyframes(moving, motion @ poses[moving])
-    submap[moving] = submap[staying[0]]
+    members = np.flatnonzero(submap == submap[moving])
+    world.move_keyframes(members, motion @ poses[members])
+    submap[members] = submap[staying]
+    for member in members.tolist():
+        world.keyframes["drift"][member] += _drift_at(world, staying, member)
 
 
-def _relax(world: Map, keyframe: int, partner: int, T_partner_camera: Array, shared: int) -> None:
-    anchor = int(world.keyframes["submap"][keyframe])
-    members = np.flatnonzero(world.keyframes["submap"] == anchor)
+def _relax(world: Map, loop: Loop) -> None:
+    """Huber's kernel lets one faulty link, such as a stretch without vision, take the error that it caused."""
+    members = np.flatnonzero(world.keyframes["submap"] == world.keyframes["submap"][loop.keyframe])
     poses = {row: gtsam.Pose3(world.keyframes["T_map_camera"][row]) for row in members.tolist()}
-    graph, values = gtsam.NonlinearFactorGraph(), gtsam.Values()
-    # Relative poses leave the whole free to move; pinning the sub-map's first keyframe keeps its frame.
-    graph.add(gtsam.PriorFactorPose3(anchor, poses[anchor], gtsam.noiseModel.Isotropic.Sigma(6, 1e-5)))
-    graph.add(gtsam.BetweenFactorPose3(partner, keyframe, gtsam.Pose3(T_partner_camera), _noise(shared)))
+    graph, values, held = gtsam.NonlinearFactorGraph(), gtsam.Values(), world.is_held(members)
     for row, pose in poses.items():
         values.insert(row, pose)
-        for other, count in world.links[row].items():
-            if other < row:
-                graph.add(gtsam.BetweenFactorPose3(other, row, poses[other].between(pose), _noise(count)))
+    # Relative poses leave the whole free to move; pinning the sub-map's anchor keeps its frame.
+    for row in members[held].tolist():
+        graph.add(gtsam.PriorFactorPose3(row, poses[row], gtsam.noiseModel.Isotropic.Sigma(6, 1e-5)))
+    measured = gtsam.Pose3(loop.T_partner_camera)
+    graph.add(gtsam.BetweenFactorPose3(loop.partner, loop.keyframe, measured, _noise(len(loop.landmarks))))
+    for first, second, shared in zip(*(column.tolist() for _, column in world.links.columns()), strict=True):
+        if first in poses:
+            noise = gtsam.noiseModel.Robust.Create(_HUBER, _noise(shared))
+            graph.add(gtsam.BetweenFactorPose3(first, second, poses[first].between(poses[second]), noise))
     values = gtsam.LevenbergMarquardtOptimizer(graph, values).optimize()
-    world.move_keyframes(members, np.array([values.atPose3(row).matrix() for row in poses]))
+    free = members[~held]
+    world.move_keyframes(free, np.array([values.atPose3(row).matrix() for row in free.tolist()]).reshape(-1, 4, 4))
 
 
 def _noise(shared: int) -> gtsam.noiseModel.Diagonal:

@@ -1,5 +1,6 @@
 """The back end in a process of its own, because GTSAM holds the GIL while it optimises."""
 
+import logging
 import os
 import socket
 import subprocess
@@ -13,7 +14,7 @@ from spec_slam.core.threads import ONE_THREAD
 
 
 class BackendProcess:
-    """Calls a `Backend`'s methods, one at a time."""
+    """Calls a `Keeper`'s methods, one at a time."""
 
     def __init__(self, config: Config) -> None:
         ours, theirs = socket.socketpair()
@@ -38,9 +39,11 @@ class BackendProcess:
 
     def answer(self) -> Any:
         try:
-            answer = self._connection.recv()
+            answer, notes = self._connection.recv()
         except (EOFError, OSError):
             raise self._death() from None
+        for level, note in notes:
+            logging.getLogger(__name__).log(level, "%s", note)
         if isinstance(answer, SpecSlamError):
             raise answer
         return answer

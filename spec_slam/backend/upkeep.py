@@ -1,14 +1,17 @@
-"""Removes landmarks that have proved bad, and merges those that are one point."""
+"""Keeps the map's size tied to the area that it covers: bad and duplicate landmarks go, and so do repeated views."""
 
 import numpy as np
 from scipy.spatial import KDTree
 
+from spec_slam.backend.history import History
 from spec_slam.backend.map import Map
-from spec_slam.core.geometry import Array
+from spec_slam.core.geometry import Array, separation
 
 _DEADLY_WANDER_PX2 = 9.0
 _SAME_POINT_PX, _SAME_RANGE = 2.0, 0.03
 _MERGE_SIGMA_PX = 0.5
+_SAME_VIEW, _SAME_SIGHTS = 0.2, 0.3
+_MOST_DEAD_SHARE = 0.2
 
 
 def cull(world: Map, landmarks: Array) -> None:
@@ -17,7 +20,7 @@ def cull(world: Map, landmarks: Array) -> None:
     world.remove_landmarks(landmarks[seldom_found | (evidence["wander_px2"] > _DEADLY_WANDER_PX2)])
 
 
-def merge_duplicates(world: Map, keyframe: int) -> int:
+def merge_duplicates(world: Map, keyframe: int) -> None:
     """Two landmarks that one keyframe sees in the same place, as happens after a loop, become the older one."""
     rows = world.observations_from(np.array([keyframe]))
     rows = rows[np.argsort(world.observations["landmark"][rows], kind="stable")]
@@ -43,4 +46,42 @@ def merge_duplicates(world: Map, keyframe: int) -> int:
     measured["ray_covariance"][moved, ::2] += (_MERGE_SIGMA_PX / world.focal_px) ** 2
     world.observations["landmark"][moved] = landmarks[older][pair]
     world.remove_landmarks(landmarks[younger])
-    return len(younger)
+
+
+def thin_out(world: Map, history: History, window: int) -> None:
+    """Judges each keyframe once, as it leaves the window: it goes if a settled one has much the same view."""
+    keyframes = world.keyframes
+    while len(unjudged := np.flatnonzero(~keyframes["settled"][:-window])):
+        row = int(unjudged[0])
+        heir = _twin(world, row)
+        if heir is None:
+            keyframes["settled"][row] = True
+        else:
+            _hand_over_landmarks(world, row)
+            history.retire(row, heir)
+    if (~world.landmarks["alive"]).sum() > _MOST_DEAD_SHARE * len(world.landmarks):
+        world.compact()
+
+
+def _twin(world: Map, row: int) -> int | None:
+    if world.is_held(np.array(row)):
+        return None
+    poses, landmarks = world.keyframes["T_map_camera"], world.landmarks_seen_by(np.array([row]))
+    tracked = landmarks[world.landmarks["host"][landmarks] != row]
+    others, shared = world.covisible(row)
+    others = others[world.keyframes["settled"][others] & (shared > _SAME_SIGHTS * len(tracked))]
+    if not (len(others) and len(tracked)):
+        return None
+    range_m = np.median(np.linalg.norm(world.landmarks["position_m"][tracked] - poses[row, :3, 3], axis=1))
+    distances = [np.dot(separation(poses[row], poses[other]), (1, 1 / range_m)) for other in others]
+    return int(others[np.argmin(distances)]) if min(distances) < _SAME_VIEW else None
+
+
+def _hand_over_landmarks(world: Map, row: int) -> None:
+    """Each that the keyframe hosts goes to the next that sees it, or goes with it."""
+    hosted = np.flatnonzero(world.landmarks["host"] == row)
+    rows = world.observations_of(hosted)
+    rows = rows[world.observations["keyframe"][rows] != row]
+    survivors, first = np.unique(world.observations["landmark"][rows], return_index=True)
+    world.landmarks["host"][survivors] = world.observations["keyframe"][rows[first]]
+    world.remove_landmarks(np.setdiff1d(hosted, survivors))

@@ -26,12 +26,10 @@ def execute(arguments: Namespace) -> int:
         ("with the mask", Config(), rendered(), arguments.out),
         ("without it", Config().without_mask(), iter(frames), arguments.out / "no_mask"),
     ):
-        with Slam(config) as slam:
+        with Slam(config, out) as slam:
             track_all(slam, source, recording.frame_count, name)
             results = slam.finish()
         error_cm = 100 * results.trajectory.error_m(truth)
-        results.summary["error_cm"] = round(error_cm, 3)
-        results.save(out)
         print(f"Error {name}: {error_cm:.2f} cm, with {len(results.trajectory)} of {len(truth)} frames tracked")
     with writing_to(arguments.out):
         truth.write(arguments.out / "demo_truth.txt")

@@ -56,6 +56,8 @@ def _parser() -> ArgumentParser:
     run.add_argument("--no-imu", action="store_true", help="ignore the input's IMU")
     run.add_argument("--no-mask", action="store_true", help="trust every landmark alike")
     run.add_argument("--max-frames", type=_positive, metavar="N", help="stop after N frames")
+    run.add_argument("--map", type=Path, metavar="FILE", help="start from this map.db, which is left as it is")
+    run.add_argument("--localize", action="store_true", help="only find the poses in that map; write no new one")
     _add_recording_options(run)
 
     mask = commands.add_parser("mask", help="show what the network distrusts in an image")

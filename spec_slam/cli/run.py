@@ -7,7 +7,6 @@ from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import islice
-from logging.handlers import BufferingHandler
 from threading import Event
 
 from tqdm import tqdm
@@ -17,38 +16,36 @@ from spec_slam.cli.main import INTERRUPTED
 from spec_slam.cli.settings import load_config
 from spec_slam.core.errors import InputError
 from spec_slam.core.frame import Frame
-from spec_slam.core.output import check_writable
+from spec_slam.core.recording import read_ahead
 from spec_slam.pipeline import Slam
 from spec_slam.sources.recognise import open_recording
-from spec_slam.sources.recording import read_ahead
 
 _MOST_WARNINGS = 100
 
 
 def execute(arguments: Namespace) -> int:
     config = load_config(arguments)
-    warnings = _Warnings(_MOST_WARNINGS)
+    config = config.without_mask() if arguments.no_mask else config
+    config = config.updated({"map.path": str(arguments.map or config.map.path)})
+    config = config.updated({"map.localize": arguments.localize or config.map.localize})
+    warnings = _Warnings()
     logging.getLogger("spec_slam").addHandler(warnings)
     recording = open_recording(arguments.input, config, arguments.calibration)
-    check_writable(arguments.out)
     began_s, failure = time.perf_counter(), None
     count = min(recording.frame_count, arguments.max_frames or recording.frame_count)
-    with Slam(config.without_mask() if arguments.no_mask else config) as slam, _interruptible() as stop:
+    with Slam(config, arguments.out) as slam, _interruptible() as stop:
         try:
             track_all(slam, islice(recording.frames(), arguments.max_frames), count, recording.name, stop)
         except InputError as error:
             failure = error
-        results = slam.finish()
-        summary = results.summary
-        if not summary["tracked"]:
-            if stop.is_set():
-                return INTERRUPTED
-            raise failure or InputError(f"none of the {summary['frames']} frames has enough texture and depth to track")
-        summary["interrupted"], summary["seconds"] = stop.is_set(), round(time.perf_counter() - began_s, 2)
-        summary["warnings"] = [record.getMessage() for record in warnings.buffer]
-        results.save(arguments.out)
-    print("Tracked {tracked} of {frames} frames over {distance_m:.1f} m.".format(**summary))
-    print(f"Results are in {arguments.out}")
+        seconds = round(time.perf_counter() - began_s, 2)
+        summary = slam.finish(interrupted=stop.is_set(), seconds=seconds, warnings=warnings.messages).summary
+    if summary["tracked"]:
+        print("Tracked {tracked} of {frames} frames over {distance_m:.1f} m.".format(**summary))
+        print(f"Results are in {arguments.out}")
+    elif not (failure or stop.is_set()):
+        wanted = f"shows a place in {config.map.path}" if config.map.path else "has enough texture and depth to track"
+        failure = InputError(f"none of the {summary['frames']} frames {wanted}")
     if failure:
         raise failure
     return INTERRUPTED if stop.is_set() else 0
@@ -64,10 +61,14 @@ def track_all(slam: Slam, frames: Iterator[Frame], count: int, name: str, stop: 
             bar.update()
 
 
-class _Warnings(BufferingHandler):
+class _Warnings(logging.Handler):
+    def __init__(self) -> None:
+        super().__init__(logging.WARNING)
+        self.messages: list[str] = []
+
     def emit(self, record: logging.LogRecord) -> None:
-        if record.levelno >= logging.WARNING and len(self.buffer) < self.capacity:
-            self.buffer.append(record)
+        if len(self.messages) < _MOST_WARNINGS:
+            self.messages.append(record.getMessage())
 
 
 @contextmanager

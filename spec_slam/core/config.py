@@ -20,6 +20,7 @@ def _setting(default: Value, meaning: str, limits: tuple[float, float] | None = 
 class InputConfig:
     colour_topic: str = _setting("", "The image topic of a bag with several cameras. Empty: find it.")
     depth_topic: str = _setting("", "The bag's depth topic, registered to colour. Empty: find it.")
+    wheel_topic: str = _setting("", "Wheel odometry (nav_msgs/Odometry), to predict motion and bridge blind spells.")
     png_depth_per_m: float = _setting(5000.0, "Units per metre in a folder's depth images.", (1, 65535))
 
 
@@ -43,13 +44,19 @@ class BackendConfig:
 
 
 @dataclass(frozen=True)
+class MapConfig:
+    path: str = _setting("", "The map to start from. The `backend` node makes it if need be, and keeps it up to date.")
+    localize: bool = _setting(False, "Find the pose in that map, and leave its file as it is.")
+
+
+@dataclass(frozen=True)
 class RosConfig:
     map_frame: str = _setting("map", "The frame that loop closures keep true.")
     odom_frame: str = _setting("odom", "The frame in which the pose never jumps.")
     base_frame: str = _setting("base_link", "The robot's frame. `/tf_static` says where the camera sits on it.")
     publish_odom_tf: bool = _setting(True, "Broadcast odom to base. Turn it off if another node does.")
     publish_map_tf: bool = _setting(True, "Broadcast map to odom.")
-    output_dir: str = _setting("", "Where the back end writes `trajectory.txt` when it stops. Empty: nowhere.")
+    output_dir: str = _setting("", "Where the back end writes its map, and trajectories when it stops.")
 
 
 @dataclass(frozen=True)
@@ -66,6 +73,7 @@ class Config:
     tracking: TrackingConfig = TrackingConfig()
     mask: MaskConfig = MaskConfig()
     backend: BackendConfig = BackendConfig()
+    map: MapConfig = MapConfig()
     ros: RosConfig = RosConfig()
     replay: ReplayConfig = ReplayConfig()
 

@@ -21,6 +21,8 @@ class Frame:
     camera: Camera
     depth_stamp_ns: int | None = None
     """Given when depth was not taken at the same instant as the image."""
+    T_wheels_camera: Array | None = None
+    """The camera's pose by wheel odometry, in any fixed frame."""
 
     def __post_init__(self) -> None:
         size = (self.camera.height, self.camera.width)

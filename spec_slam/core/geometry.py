@@ -3,6 +3,7 @@
 A twist is a rotation vector followed by a translation, in GTSAM's order.
 """
 
+import math
 from typing import Any
 
 import cv2
@@ -65,8 +66,22 @@ def orthonormalised(pose: Array) -> Array:
 
 def adjoint(T_a_b: Array) -> Array:
     """The 6x6 matrix that takes a small twist from frame b to frame a."""
-    rotation = T_a_b[:3, :3]
-    return np.block([[rotation, np.zeros((3, 3))], [np.cross(T_a_b[:3, 3], rotation.T).T, rotation]])
+    matrix, rotation, (x, y, z) = np.zeros((6, 6)), T_a_b[:3, :3], T_a_b[:3, 3]
+    matrix[:3, :3] = matrix[3:, 3:] = rotation
+    matrix[3:, :3] = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]]) @ rotation
+    return matrix
+
+
+def moved_covariance(T_a_b: Array, covariance: Array) -> Array:
+    """Of a twist, from frame b to frame a."""
+    moved = adjoint(T_a_b)
+    return moved @ covariance @ moved.T
+
+
+def separation(a: Array, b: Array) -> tuple[float, float]:
+    """How far apart two poses are, in radians and in metres."""
+    twist = to_twist(invert(a) @ b)
+    return math.hypot(*twist[:3]), math.hypot(*twist[3:])
 
 
 def from_quaternion(translation: ArrayLike, xyzw: ArrayLike) -> Array:

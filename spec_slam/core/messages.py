@@ -20,16 +20,16 @@ EVIDENCE = np.dtype(
         ("misses", "f4"),
     ]
 )
-LANDMARK = np.dtype(
+PLACEMENT = np.dtype(
     [
         ("id", "i8"),
         ("position_m", "f8", 3),
         ("spread_m", "f4", 3),  # one deviation of the position, along the ray it was first seen on
         ("axes_m", "f4", (2, 3)),  # one patch pixel to the right and one down, on the surface
-        ("descriptor", "u8", 4),
-        ("evidence", EVIDENCE),
-        ("patch", "u1", (PATCH_PX, PATCH_PX)),
     ]
+)
+LANDMARK = np.dtype(
+    [*PLACEMENT.descr, ("descriptor", "u8", 4), ("evidence", EVIDENCE), ("patch", "u1", (PATCH_PX, PATCH_PX))]
 )
 OBSERVATION = np.dtype(
     [
@@ -47,7 +47,7 @@ KEYFRAME_POSE = np.dtype(
     [
         ("id", "i8"),
         ("segment", "i8"),
-        ("submap", "i8"),  # the row of the keyframe that holds this sub-map's frame in place
+        ("submap", "i8"),  # the id of the anchor: the keyframe that holds this sub-map's frame in place
         ("stamp_ns", "i8"),
         ("T_map_camera", "f8", (4, 4)),
         ("T_odom_camera", "f8", (4, 4)),
@@ -77,6 +77,10 @@ class Keyframe(Message):
     """Names an unbroken run of tracking. Odometry means nothing between two segments."""
     stamp_ns: int
     T_odom_camera: Array
+    odom_slip: Array
+    """Where this keyframe's odom frame lies in the last one's. They differ when vision corrects dead reckoning."""
+    covariance: Array
+    """Of the step from the last keyframe, in the camera frame."""
     focal_px: float
     observations: Array
     new_landmarks: Array
@@ -96,27 +100,33 @@ class MapUpdate(Message):
     is_main_map: bool
     """False in a sub-map that has not yet been joined to the largest one."""
     T_map_odom: Array
-    landmarks: Array
-    """In the map frame."""
+    drift: Array
+    """The keyframe's covariance in its sub-map, as a twist in the odom frame."""
+    held: Array
+    """New places in the map frame for the landmarks that the tracker has."""
+    added: Array
+    """Whole landmarks that it lacks."""
 
 
 @dataclass(frozen=True)
 class MapSummary(Message):
     keyframes: Array
+    """Those that were thinned out too."""
     main_submap: int
+    kept_keyframes: int
     landmarks: int
-    loops: int
+    loops: Array
+    """Pairs of keyframe ids."""
 
 
 @dataclass(frozen=True)
-class FramePose(Message):
+class FramePose:
     """A tracked frame as odometry knew it, with the keyframe whose corrections it follows."""
 
     stamp_ns: int
     keyframe_id: int
     T_odom_camera: Array
     submap: int
-    """-1 until the back end has placed this stretch of odometry."""
     T_map_odom: Array
     """Into that sub-map's frame."""
 

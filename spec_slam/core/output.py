@@ -28,11 +28,13 @@ def check_writable(folder: Path) -> None:
         TemporaryFile(dir=folder).close()
 
 
-def set_aside(folder: Path, patterns: Iterable[str]) -> None:
+def set_aside(folder: Path, paths: Iterable[Path]) -> None:
     """Moves the files that new results would replace into `earlier_1`, `earlier_2` and so on."""
-    if files := sorted({file for pattern in patterns for file in folder.glob(pattern)}):
+    # A map that was cut off while saving is whole only with its journal.
+    files = [file for path in paths for file in (path, path.with_name(f"{path.name}-journal")) if file.exists()]
+    if files:
         shelf = next(path for number in count(1) if not (path := folder / f"earlier_{number}").exists())
         shelf.mkdir()
         for file in files:
             file.rename(shelf / file.name)
-        _log.info("moved the earlier results to %s", shelf)
+        _log.info("moved the earlier %s to %s", ", ".join(file.name for file in files), shelf)

@@ -11,6 +11,7 @@ from scipy.spatial.transform import Rotation
 from spec_slam.core.errors import InputError
 from spec_slam.core.geometry import Array, fit_rigid, quaternion_xyzw, transform
 from spec_slam.core.messages import FramePose, MapSummary
+from spec_slam.core.table import Table
 
 _SAME_INSTANT_NS = 20_000_000
 
@@ -52,15 +53,29 @@ class Trajectory:
         return float(np.sqrt(((transform(fit_rigid(ours, theirs), ours) - theirs) ** 2).sum(1).mean()))
 
 
-def corrected(frames: Sequence[FramePose], summary: MapSummary) -> dict[int, Trajectory]:
+class PoseLog(Table):
+    """Every frame's pose as it was known live."""
+
+    def __init__(self) -> None:
+        poses = [(name, "f8", (4, 4)) for name in ("T_odom_camera", "T_map_odom")]
+        super().__init__(np.dtype([("stamp_ns", "i8"), ("keyframe_id", "i8"), ("submap", "i8"), *poses]))
+
+    def add(self, pose: FramePose) -> None:
+        self.append(1, **vars(pose))
+
+    def live(self, submap: int) -> Trajectory:
+        rows = self["submap"] == submap
+        return Trajectory(self["stamp_ns"][rows], self["T_map_odom"][rows] @ self["T_odom_camera"][rows])
+
+
+def corrected(frames: PoseLog, summary: MapSummary) -> dict[int, Trajectory]:
     """Each sub-map's frames, with the corrections of the keyframes before and after them blended in."""
     keyframes = summary.keyframes
-    rows = {keyframe_id: row for row, keyframe_id in enumerate(keyframes["id"].tolist())}
-    frames = [frame for frame in frames if frame.keyframe_id in rows]
-    if not frames:
+    known = np.isin(frames["keyframe_id"], keyframes["id"])
+    if not known.any():
         return {}
-    odometry = Trajectory.of([(frame.stamp_ns, frame.T_odom_camera) for frame in frames])
-    before = np.array([rows[frame.keyframe_id] for frame in frames])
+    odometry = Trajectory(frames["stamp_ns"][known], frames["T_odom_camera"][known])
+    before = np.searchsorted(keyframes["id"], frames["keyframe_id"][known])
     after = np.minimum(before + 1, len(keyframes) - 1)
     after = np.where(keyframes["segment"][after] == keyframes["segment"][before], after, before)
     start_ns, end_ns = keyframes["stamp_ns"][before], keyframes["stamp_ns"][after]

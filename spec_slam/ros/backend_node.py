@@ -1,29 +1,29 @@
-"""The `backend` node: keyframes in; map updates, map to odom, the path and the landmarks out."""
+"""The `backend` node: keyframes in; map updates, map to odom and the map itself out."""
 
-from collections import Counter
+from collections import Counter, deque
 from pathlib import Path
 
-import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
-from nav_msgs import msg as nav_msgs
+from geometry_msgs.msg import PoseWithCovarianceStamped
 from rclpy.clock import Clock
-from rclpy.publisher import Publisher
-from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import UInt8MultiArray
 
 from spec_slam.backend.backend import Backend
+from spec_slam.backend.keeper import Keeper
+from spec_slam.core.geometry import T_BODY_OPTICAL, invert
 from spec_slam.core.messages import Keyframe
 from spec_slam.core.output import check_writable
-from spec_slam.core.trajectory import Trajectory
+from spec_slam.core.trajectory import PoseLog
 from spec_slam.results import Results
 from spec_slam.ros import convert, topics
+from spec_slam.ros.internal import BackendStatus, FrameReport
+from spec_slam.ros.map_services import MapServices
 from spec_slam.ros.map_to_odom import MapToOdom
-from spec_slam.ros.node import BACKLOG, LATCHED, SlamNode
-from spec_slam.ros.tracker_output import FrameReport
+from spec_slam.ros.map_view import MapView
+from spec_slam.ros.node import BACKLOG, SlamNode
+from spec_slam.sources.static_transforms import pose_of
 from spec_slam.tracking.result import State
 from spec_slam.warm_up import rehearse_tracking
-
-_MOST_PATH_POSES = 500
 
 
 class BackendNode(SlamNode):
@@ -32,59 +32,91 @@ class BackendNode(SlamNode):
         self._out = Path(self.config.ros.output_dir).expanduser() if self.config.ros.output_dir else None
         if self._out:
             check_writable(self._out)
+        self._keeper = Keeper(self.config, keep_history=self._out is not None)
+        MapServices(self, self._keeper, self._on_new_map)
         rehearsal = Backend(self.config)
         for keyframe in rehearse_tracking():
             rehearsal.process(keyframe)
-        self._backend = Backend(self.config)
-        self._reports: list[FrameReport] = []
-        self._last: FrameReport | None = None
-        self._shown: dict[str, int] = {}
-        self._map_to_odom = MapToOdom(self) if self.config.ros.publish_map_tf else None
+        # After a restart, the tracker goes on from the last keyframe that was saved.
+        self._received = deque([-1, *self._keeper.backend.map.keyframes["id"][-1:].tolist()], maxlen=100)
+        self._segment, self._ended_segment, self._segments = -1, -1, set[int]()
+        self._poses, self._states = PoseLog(), Counter[State]()
+        self._stamp_ns, self._T_camera_body = 0, invert(T_BODY_OPTICAL)
+        self._map_to_odom, self._view = MapToOdom(self), MapView(self)
         self._updates = self.create_publisher(UInt8MultiArray, topics.UPDATES, 1)
-        self._path = self.create_publisher(nav_msgs.Path, topics.PATH, LATCHED)
-        self._landmarks = self.create_publisher(PointCloud2, topics.LANDMARKS, LATCHED)
+        self._status = self.create_publisher(UInt8MultiArray, topics.STATUS, 1)
         self._diagnostics = self.create_publisher(DiagnosticArray, topics.DIAGNOSTICS, 10)
-        self.create_subscription(UInt8MultiArray, topics.KEYFRAMES, self._on_keyframe, BACKLOG)
+        self.create_subscription(UInt8MultiArray, topics.KEYFRAMES, self._on_keyframe, 1)
         self.create_subscription(UInt8MultiArray, topics.FRAMES, self._on_frame, BACKLOG)
+        self.create_subscription(PoseWithCovarianceStamped, topics.INITIAL_POSE, self._on_initial_pose, 1)
+        self.create_timer(0.25, self._send_status, clock=Clock())
         self.create_timer(1.0, self._show, clock=Clock())
         self.get_logger().info("ready")
 
     def finish(self) -> None:
-        if self._out and self._reports:
-            states = Counter(State.TRACKING if report.is_tracking else State.LOST for report in self._reports)
-            Results.of(self.config, self._reports, self._backend.finish(), states).save(self._out)
-            self.get_logger().info(f"results are in {self._out}")
+        if not self._segments:
+            return
+        try:
+            self._keeper.flush()  # first, in case the adjustment is cut short
+        finally:
+            summary = self._keeper.finish()
+            if self._out:
+                Results.of(self.config, self._poses, summary, self._states).save(self._out)
+                self.get_logger().info(f"results are in {self._out}")
+        self._keeper.flush()
 
     def _on_keyframe(self, message: UInt8MultiArray) -> None:
-        self._updates.publish(convert.packed(self._backend.process(Keyframe.from_bytes(message.data))))
+        keyframe = Keyframe.from_bytes(message.data)
+        if keyframe.id not in self._received:
+            self._received.append(keyframe.id)
+            if keyframe.segment != self._ended_segment:
+                self._segment = keyframe.segment
+                self._segments.add(keyframe.segment)
+                self._updates.publish(convert.packed(self._keeper.process(keyframe)))
+                self._view.changed()
+        self._send_status()
 
     def _on_frame(self, message: UInt8MultiArray) -> None:
-        self._last = report = FrameReport.from_bytes(message.data)
+        report = FrameReport.from_bytes(message.data)
+        self._stamp_ns, self._T_camera_body = report.stamp_ns, report.T_camera_body
         if self._out:
-            self._reports.append(report)
-        if self._map_to_odom:
-            self._map_to_odom.publish(report)
+            self._poses.add(report.pose)
+            self._states[State(report.state)] += 1
+        self._map_to_odom.note(report)
+        self._map_to_odom.publish(report.stamp_ns)
+
+    def _on_initial_pose(self, message: PoseWithCovarianceStamped) -> None:
+        T_map_body, frame = pose_of(message.pose.pose.position, message.pose.pose.orientation), message.header.frame_id
+        if T_map_body is None or frame not in ("", self.config.ros.map_frame):
+            self.get_logger().warning(
+                f"ignored an initial pose in {frame!r}; expected a valid one in {self.config.ros.map_frame!r}"
+            )
+            return
+        self._keeper.hint(T_map_body @ invert(self._T_camera_body))
+        self._end_segment()
+
+    def _on_new_map(self) -> None:
+        self._poses, self._states, self._segments = PoseLog(), Counter(), set()
+        self._view.changed()
+        self._end_segment()
+
+    def _end_segment(self) -> None:
+        self._ended_segment = self._segment
+        self._send_status()
+
+    def _send_status(self) -> None:
+        self._status.publish(convert.packed(BackendStatus(self._received[-1], self._ended_segment)))
+        self._keeper.autosave()
 
     def _show(self) -> None:
-        summary = self._backend.summary()
-        figures = {"keyframes": len(summary.keyframes), "landmarks": summary.landmarks, "loops": summary.loops}
-        now_ns = self.get_clock().now().nanoseconds
-        self._diagnostics.publish(convert.diagnostics(now_ns, "backend", DiagnosticStatus.OK, "mapping", dict(figures)))
-        keyframes = summary.keyframes[summary.keyframes["submap"] == summary.main_submap]
-        if self._last is None or not len(keyframes):
-            return
-        head = convert.header(self._last.stamp_ns, self.config.ros.map_frame)
-        if self._is_stale(self._path, len(summary.keyframes)):
-            shown = keyframes[np.unique(np.linspace(0, len(keyframes) - 1, _MOST_PATH_POSES).astype(int))]
-            self._path.publish(
-                convert.path(Trajectory(shown["stamp_ns"], shown["T_map_camera"] @ self._last.T_camera_body), head)
-            )
-        if self._is_stale(self._landmarks, len(summary.keyframes)):
-            self._landmarks.publish(convert.cloud(*self._backend.main_landmarks(), head))
-
-    def _is_stale(self, publisher: Publisher, version: int) -> bool:
-        """True once for each version of the map, and only while somebody looks."""
-        if not publisher.get_subscription_count() or self._shown.get(publisher.topic_name) == version:
-            return False
-        self._shown[publisher.topic_name] = version
-        return True
+        backend, now_ns = self._keeper.backend, self.get_clock().now().nanoseconds
+        figures = {
+            "keyframes": len(backend.map.keyframes),
+            "landmarks": backend.map.landmarks["alive"].sum(),
+            "loops": len(backend.loops),
+        }
+        level = DiagnosticStatus.ERROR if self._keeper.fault else DiagnosticStatus.OK
+        text = self._keeper.fault or ("localising" if self._keeper.localizing else "mapping")
+        self._diagnostics.publish(convert.diagnostics(now_ns, "backend", level, text, figures))
+        head = convert.header(self._stamp_ns, self.config.ros.map_frame)
+        self._view.show(backend, head, self._segments, self._T_camera_body)

@@ -6,12 +6,14 @@ from functools import partial
 from threading import Condition
 from typing import Any
 
-from rclpy.node import Node
+from nav_msgs.msg import Odometry
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import CameraInfo, Image
 
 from spec_slam.ros import topics
-from spec_slam.sources.assembler import COLOUR_INFO, Assembler, Capture
+from spec_slam.ros.node import SlamNode
+from spec_slam.sources.assembler import COLOUR_INFO, WHEELS, Assembler, Capture
+from spec_slam.sources.static_transforms import StaticTransforms
 
 # Best effort hears reliable publishers too; the reverse is not so.
 _SENSOR_QOS = QoSProfile(depth=5, reliability=ReliabilityPolicy.BEST_EFFORT)
@@ -21,16 +23,17 @@ _SILENCE_S = 3.0
 
 
 class CameraInput:
-    def __init__(self, node: Node) -> None:
+    def __init__(self, node: SlamNode, transforms: StaticTransforms) -> None:
         self._node, self.dropped = node, 0
-        self._names = {role: node.resolve_topic_name(name) for role, name in topics.CAMERA.items()}
-        self.assembler = Assembler(self._names, _PATIENCE_NS)
+        names = topics.CAMERA | ({WHEELS: node.config.input.wheel_topic} if node.config.input.wheel_topic else {})
+        self._names = {role: node.resolve_topic_name(name) for role, name in names.items()}
+        self.assembler = Assembler(self._names, _PATIENCE_NS, transforms)
         self._queue: deque[tuple[Capture, float]] = deque(maxlen=_QUEUE)
         self._arrival = Condition()
         self._heard_s = dict.fromkeys(self._names, time.monotonic())
         self._subscriptions = {
             role: node.create_subscription(_type(role), name, partial(self._receive, role), _SENSOR_QOS)
-            for role, name in topics.CAMERA.items()
+            for role, name in names.items()
         }
 
     def take(self, timeout_s: float) -> tuple[Capture, float] | None:
@@ -44,11 +47,11 @@ class CameraInput:
         silent = [role for role, heard_s in self._heard_s.items() if time.monotonic() - heard_s > _SILENCE_S]
         if not silent:
             return ""
-        kinds = {f"sensor_msgs/msg/{_type(role).__name__}" for role in silent}
+        kinds = {_type(role).__name__ for role in silent}
         others = [
             name
             for name, types in self._node.get_topic_names_and_types()
-            if kinds & set(types) and name not in self._names.values() and "/spec_slam/" not in name
+            if types[0].rpartition("/")[2] in kinds and name not in self._names.values() and "/spec_slam/" not in name
         ]
         hint = f"remap to one of {', '.join(sorted(others))}" if others else "is the camera's driver running?"
         return f"no messages on {', '.join(self._names[role] for role in silent)}; {hint}"
@@ -67,4 +70,4 @@ class CameraInput:
 
 
 def _type(role: str) -> type:
-    return CameraInfo if role == COLOUR_INFO else Image
+    return {COLOUR_INFO: CameraInfo, WHEELS: Odometry}.get(role, Image)

@@ -18,13 +18,15 @@ from geometry_msgs.msg import (
 )
 from nav_msgs.msg import Odometry, Path
 from sensor_msgs.msg import CameraInfo, Image, PointCloud2, PointField
-from std_msgs.msg import Header, UInt8MultiArray
+from std_msgs.msg import ColorRGBA, Header, UInt8MultiArray
 from tf2_msgs.msg import TFMessage
+from visualization_msgs.msg import Marker
 
 from spec_slam.core.camera import Camera
-from spec_slam.core.geometry import Array, adjoint, quaternion_xyzw
+from spec_slam.core.geometry import Array, adjoint, invert, make_pose, moved_covariance, quaternion_xyzw
 from spec_slam.core.messages import Message
 from spec_slam.core.trajectory import Trajectory
+from spec_slam.tracking.result import TrackResult
 
 _ROS_ORDER = [3, 4, 5, 0, 1, 2]  # translation first
 _CLOUD = np.dtype([(name, "<f4") for name in ("x", "y", "z", "trust")])
@@ -78,27 +80,29 @@ def transforms(stamp_ns: int, *links: tuple[str, str, Array]) -> TFMessage:
     )
 
 
-def pose_with_covariance(T_parent_child: Array, covariance: Array) -> PoseWithCovariance:
-    """`covariance` is of a twist in the child frame; ROS wants it along the parent's axes."""
-    turn = np.kron(np.eye(2), T_parent_child[:3, :3])
-    return PoseWithCovariance(pose=pose(T_parent_child), covariance=_reordered(turn @ covariance @ turn.T))
+def pose_with_covariance(T_parent_camera: Array, covariance: Array, T_body_camera: Array) -> PoseWithCovariance:
+    """Of the body. `covariance` is of a twist in the camera frame; ROS wants it along the parent's axes."""
+    T_parent_body = T_parent_camera @ invert(T_body_camera)
+    moved = moved_covariance(make_pose(T_parent_body[:3, :3], 0) @ T_body_camera, covariance)
+    return PoseWithCovariance(pose=pose(T_parent_body), covariance=_reordered(moved))
 
 
-def odometry(
-    head: Header, child: str, T_odom_base: Array, covariance: Array, velocity: Array, interval_s: float
-) -> Odometry:
-    message = Odometry(header=head, child_frame_id=child, pose=pose_with_covariance(T_odom_base, covariance))
+def odometry(head: Header, child: str, result: TrackResult, T_body_camera: Array, interval_s: float) -> Odometry:
+    assert result.pose is not None
+    placed = pose_with_covariance(result.pose.T_odom_camera, result.odom_covariance, T_body_camera)
+    message, velocity = (
+        Odometry(header=head, child_frame_id=child, pose=placed),
+        adjoint(T_body_camera) @ result.velocity,
+    )
     message.twist.twist.angular, message.twist.twist.linear = _xyz(Vector3, velocity[:3]), _xyz(Vector3, velocity[3:])
-    message.twist.covariance = _reordered(2 * covariance / interval_s**2)  # the difference of two poses
+    # A velocity is the difference of two poses.
+    message.twist.covariance = _reordered(moved_covariance(T_body_camera, 2 * result.step_covariance / interval_s**2))
     return message
 
 
-def in_base(T_base_camera: Array, covariance: Array, velocity: Array) -> tuple[Array, Array]:
-    moved = adjoint(T_base_camera)
-    return moved @ covariance @ moved.T, moved @ velocity
-
-
 def path(trajectory: Trajectory, head: Header) -> Path:
+    if not len(trajectory):
+        return Path(header=head)
     rows = zip(trajectory.stamps_ns.tolist(), trajectory.poses, quaternion_xyzw(trajectory.poses), strict=True)
     poses = [
         PoseStamped(header=header(stamp_ns, head.frame_id), pose=pose(each, xyzw)) for stamp_ns, each, xyzw in rows
@@ -122,6 +126,12 @@ def cloud(positions_m: Array, trust: Array, head: Header) -> PointCloud2:
         data=data,
         is_dense=True,
     )
+
+
+def lines(name: str, ends_m: Array, width_m: float, rgba: tuple[float, ...], head: Header) -> Marker:
+    colour = ColorRGBA(**dict(zip("rgba", rgba, strict=True)))
+    points = [_xyz(Point, end) for end in ends_m.reshape(-1, 3)]
+    return Marker(header=head, ns=name, type=Marker.LINE_LIST, scale=Vector3(x=width_m), color=colour, points=points)
 
 
 def diagnostics(stamp_ns: int, name: str, level: bytes, text: str, values: dict[str, object]) -> DiagnosticArray:

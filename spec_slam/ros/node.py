@@ -37,7 +37,7 @@ class SlamNode(Node):
             if key in given:
                 self.undeclare_parameter(key)
             self.declare_parameter(
-                key, value, ParameterDescriptor(description=setting.metadata["meaning"], read_only=True)
+                key, value, ParameterDescriptor(description=setting.metadata["meaning"], read_only=key != "map.path")
             )
 
     def finish(self) -> None:

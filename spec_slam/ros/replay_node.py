@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 
 import numpy as np
+from nav_msgs.msg import Odometry
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import CameraInfo, Image
 from std_msgs.msg import Header
@@ -15,12 +16,12 @@ from spec_slam.core.config import Config
 from spec_slam.core.errors import ConfigError
 from spec_slam.core.frame import Frame
 from spec_slam.core.geometry import T_BODY_OPTICAL
+from spec_slam.core.recording import Recording, read_ahead
 from spec_slam.ros import convert, topics
 from spec_slam.ros.node import LATCHED, SlamNode
 from spec_slam.simulation.recording import demo_recording
 from spec_slam.sources.assembler import COLOUR, COLOUR_INFO, DEPTH
 from spec_slam.sources.recognise import open_recording
-from spec_slam.sources.recording import Recording, read_ahead
 
 _CAMERA_FRAME = "camera_color_optical_frame"
 _RESEND_S, _SETTLE_S, _LONGEST_PAUSE_S = 2.0, 0.5, 2.0
@@ -34,7 +35,12 @@ class ReplayNode(SlamNode):
         self._info = self.create_publisher(CameraInfo, topics.CAMERA[COLOUR_INFO], 5)
         self._time = self.create_publisher(Clock, "/clock", 5)
         self._static = self.create_publisher(TFMessage, topics.TF_STATIC, LATCHED)
-        self._static.publish(convert.transforms(0, (self.config.ros.base_frame, _CAMERA_FRAME, T_BODY_OPTICAL)))
+        base, wheel_topic = self.config.ros.base_frame, self.config.input.wheel_topic
+        T_base_camera = self._recording.mounting(base)
+        self._static.publish(
+            convert.transforms(0, (base, _CAMERA_FRAME, T_BODY_OPTICAL if T_base_camera is None else T_base_camera))
+        )
+        self._wheels = self.create_publisher(Odometry, wheel_topic, 10) if wheel_topic else None
         self._awaited_ns, self._done = 0, Event()
         if self.config.replay.wait:
             self.create_subscription(Header, topics.DONE, self._on_done, 10)
@@ -70,6 +76,10 @@ class ReplayNode(SlamNode):
     def _publish(self, frame: Frame) -> None:
         head = convert.header(frame.stamp_ns, _CAMERA_FRAME)
         self._time.publish(Clock(clock=head.stamp))
+        if self._wheels and frame.T_wheels_camera is not None:
+            odometry = Odometry(header=head, child_frame_id=_CAMERA_FRAME)
+            odometry.pose.pose = convert.pose(frame.T_wheels_camera)
+            self._wheels.publish(odometry)
         self._info.publish(convert.camera_info(frame.camera, head))
         # Empty depth tells the tracker at once that none will come. Floats keep a data set's finer steps.
         depth_m = np.zeros(frame.image.shape[:2], np.float32) if frame.depth_m is None else frame.depth_m

@@ -1,16 +1,17 @@
 """The `tracker` node: images in; odometry, the pose and keyframes out."""
 
+import secrets
 import time
 from collections import Counter, deque
 from concurrent.futures import ThreadPoolExecutor
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from rclpy.clock import Clock
-from std_msgs.msg import Header, UInt8MultiArray
+from std_msgs.msg import Header
 
 from spec_slam.core.errors import InputError
-from spec_slam.core.messages import MapUpdate
 from spec_slam.ros import convert, topics
+from spec_slam.ros.backend_link import BackendLink
 from spec_slam.ros.camera_input import CameraInput
 from spec_slam.ros.mounting import Mounting
 from spec_slam.ros.node import SlamNode
@@ -24,19 +25,18 @@ from spec_slam.warm_up import rehearse_tracking
 class TrackerNode(SlamNode):
     def __init__(self) -> None:
         super().__init__("tracker")
-        # Ids from the clock stay unique if the node restarts under a back end that keeps running.
-        self._tracker = Tracker(self.config, first_id=time.time_ns())
+        # Random ids stay unique across restarts and saved maps, whatever the robot's clock says.
+        self._tracker = Tracker(self.config, first_id=(1 + secrets.randbits(28)) << 34, founds_map=False)
         self._mounting = Mounting(self, self.config.ros.base_frame)
         self._output = TrackerOutput(self, self._mounting)
         self._done = self.create_publisher(Header, topics.DONE, 10)
         self._diagnostics = self.create_publisher(DiagnosticArray, topics.DIAGNOSTICS, 10)
-        self._updates: deque[UInt8MultiArray] = deque(maxlen=1)
-        self.create_subscription(UInt8MultiArray, topics.UPDATES, lambda update: self._updates.append(update), 1)
+        self._link = BackendLink(self)
         self._state, self._inliers, self._fault = State.INITIALISING, 0, ""
         self._counts: Counter[State] = Counter()
         self._latencies_s: deque[float] = deque(maxlen=300)
         rehearse_tracking()
-        self._input = CameraInput(self)
+        self._input = CameraInput(self, self._mounting.transforms)
         self.create_timer(1.0, self._report, clock=Clock())  # the wall's, since simulated time may stand still
         # On a thread of its own, so that images keep arriving and the stale ones can be dropped.
         self._worker = ThreadPoolExecutor(1).submit(self._work)
@@ -64,15 +64,17 @@ class TrackerNode(SlamNode):
         frame, camera_frame = self._input.assembler.frame(capture), capture.image.header.frame_id
         if not self._counts:
             self._tracker.start_at(self._mounting.first_pose(camera_frame))
+        self._link.deliver_to(self._tracker)
         result = self._tracker.track(frame)
         self._counts[result.state] += 1
         if result.state is not State.DROPPED:
             self._state, self._inliers = result.state, len(result.pixels)
             self._output.publish_pose(result, camera_frame)
             self._latencies_s.append(time.monotonic() - arrived_s)
-            self._output.publish_rest(result, frame, camera_frame, self._tracker)
-        if self._updates:
-            self._tracker.apply(MapUpdate.from_bytes(self._updates.pop().data))
+            if result.keyframe is not None:
+                self._link.send(result.keyframe)
+            self._output.report(result, camera_frame, self._link.outbox.is_connected(time.monotonic()))
+            self._output.publish_pictures(result, frame, camera_frame, self._tracker)
 
     def _figures(self) -> dict[str, object]:
         latencies_ms = sorted(round(1e3 * each, 1) for each in list(self._latencies_s)) or [0.0]
@@ -82,6 +84,7 @@ class TrackerNode(SlamNode):
             "dropped_late": self._input.dropped,
             "dropped_stamps": self._counts[State.DROPPED],
             "inliers": self._inliers,
+            "keyframes_waiting": len(self._link.outbox.backlog()),
             "latency_median_ms": latencies_ms[len(latencies_ms) // 2],
             "latency_p99_ms": latencies_ms[len(latencies_ms) * 99 // 100],
         }
@@ -90,8 +93,11 @@ class TrackerNode(SlamNode):
         if complaint := self._input.complaint():
             self.get_logger().warning(complaint, throttle_duration_sec=20)
         level = DiagnosticStatus.OK if self._state is State.TRACKING else DiagnosticStatus.WARN
-        problem = self._fault or complaint
-        level, text = (DiagnosticStatus.ERROR, problem) if problem else (level, self._state.value)
+        text = self._state.value
+        if self._fault or complaint:
+            level, text = DiagnosticStatus.ERROR, self._fault or complaint
+        elif not self._link.outbox.is_connected(time.monotonic()):
+            level, text = DiagnosticStatus.WARN, f"{text}; the back end does not answer"
         self._diagnostics.publish(
             convert.diagnostics(self.get_clock().now().nanoseconds, "tracker", level, text, self._figures())
         )

@@ -1,7 +1,6 @@
 """What the `tracker` node publishes for each frame."""
 
 import time
-from dataclasses import dataclass
 
 from geometry_msgs.msg import PoseWithCovarianceStamped
 from nav_msgs.msg import Odometry
@@ -10,36 +9,27 @@ from std_msgs.msg import UInt8MultiArray
 from tf2_msgs.msg import TFMessage
 
 from spec_slam.core.frame import Frame
-from spec_slam.core.geometry import Array, invert
-from spec_slam.core.messages import FramePose
+from spec_slam.core.geometry import invert
 from spec_slam.ros import convert, topics
+from spec_slam.ros.internal import FrameReport
+from spec_slam.ros.map_to_odom import MapToOdom
 from spec_slam.ros.mounting import Mounting
 from spec_slam.ros.node import BACKLOG, SlamNode
 from spec_slam.tracking.overlay import overlay
-from spec_slam.tracking.result import State, TrackResult
+from spec_slam.tracking.result import TrackResult
 from spec_slam.tracking.tracker import Tracker
 
 _PICTURE_INTERVAL_S = 0.2
 
 
-@dataclass(frozen=True)
-class FrameReport(FramePose):
-    """What the back end needs of each frame, for the path and for map to odom."""
-
-    is_tracking: bool
-    body_frame: str
-    T_camera_body: Array
-
-
 class TrackerOutput:
     def __init__(self, node: SlamNode, mounting: Mounting) -> None:
-        self._config, self._mounting = node.config.ros, mounting
+        self._config, self._mounting, self._map_to_odom = node.config.ros, mounting, MapToOdom(node)
         self._tf = node.create_publisher(TFMessage, topics.TF, 100)
         self._odometry = node.create_publisher(Odometry, topics.ODOM, 10)
         self._pose = node.create_publisher(PoseWithCovarianceStamped, topics.POSE, 10)
         self._uncertainty = node.create_publisher(Image, topics.UNCERTAINTY, 1)
         self._overlay = node.create_publisher(Image, topics.OVERLAY, 1)
-        self._keyframes = node.create_publisher(UInt8MultiArray, topics.KEYFRAMES, BACKLOG)
         self._frames = node.create_publisher(UInt8MultiArray, topics.FRAMES, BACKLOG)
         self._last_stamp_ns, self._pictured_s = 0, 0.0
 
@@ -47,37 +37,34 @@ class TrackerOutput:
         if result.pose is None:
             return
         body, T_body_camera = self._mounting.body(camera_frame)
-        T_odom_body = result.pose.T_odom_camera @ invert(T_body_camera)
-        covariance, velocity = convert.in_base(T_body_camera, result.covariance, result.velocity)
-        interval_s, self._last_stamp_ns = min(abs(result.stamp_ns - self._last_stamp_ns) * 1e-9, 0.1), result.stamp_ns
-        head = convert.header(result.stamp_ns, self._config.odom_frame)
-        self._odometry.publish(convert.odometry(head, body, T_odom_body, covariance, velocity, max(interval_s, 1e-3)))
+        interval_s = min(max((result.stamp_ns - self._last_stamp_ns) * 1e-9, 1e-3), 0.1)
+        self._last_stamp_ns, head = result.stamp_ns, convert.header(result.stamp_ns, self._config.odom_frame)
+        self._odometry.publish(convert.odometry(head, body, result, T_body_camera, interval_s))
         if self._config.publish_odom_tf:
-            self._tf.publish(convert.transforms(result.stamp_ns, (self._config.odom_frame, body, T_odom_body)))
-        if result.state is State.TRACKING and self._pose.get_subscription_count():
-            pose = convert.pose_with_covariance(result.pose.T_map_odom @ T_odom_body, covariance)
+            link = self._config.odom_frame, body, result.pose.T_odom_camera @ invert(T_body_camera)
+            self._tf.publish(convert.transforms(result.stamp_ns, link))
+        if self._pose.get_subscription_count() and (T_map_camera := result.T_map_camera) is not None:
+            pose = convert.pose_with_covariance(T_map_camera, result.covariance, T_body_camera)
             head = convert.header(result.stamp_ns, self._config.map_frame)
             self._pose.publish(PoseWithCovarianceStamped(header=head, pose=pose))
 
-    def publish_rest(self, result: TrackResult, frame: Frame, camera_frame: str, tracker: Tracker) -> None:
-        if result.keyframe is not None:
-            self._keyframes.publish(convert.packed(result.keyframe))
-        if result.pose is not None:
-            body, T_body_camera = self._mounting.body(camera_frame)
-            report = FrameReport(
-                **vars(result.pose),
-                is_tracking=result.state is State.TRACKING,
-                body_frame=body,
-                T_camera_body=invert(T_body_camera),
-            )
-            self._frames.publish(convert.packed(report))
+    def report(self, result: TrackResult, camera_frame: str, backend_is_up: bool) -> None:
+        """While the back end is away, the tracker repeats its last correction, so that the robot keeps its tf tree."""
+        if result.pose is None:
+            return
+        body, T_body_camera = self._mounting.body(camera_frame)
+        report = FrameReport(
+            **vars(result.pose), state=result.state.value, body_frame=body, T_camera_body=invert(T_body_camera)
+        )
+        self._frames.publish(convert.packed(report))
+        self._map_to_odom.note(report)
+        if not backend_is_up:
+            self._map_to_odom.publish(result.stamp_ns)
+
+    def publish_pictures(self, result: TrackResult, frame: Frame, camera_frame: str, tracker: Tracker) -> None:
         watched = self._uncertainty.get_subscription_count() or self._overlay.get_subscription_count()
         if watched and time.monotonic() - self._pictured_s > _PICTURE_INTERVAL_S:
-            self._pictured_s, mask, head = (
-                time.monotonic(),
-                tracker.mask(frame),
-                convert.header(frame.stamp_ns, camera_frame),
-            )
-            self._uncertainty.publish(convert.image(mask.image(), head))
+            self._pictured_s, head = time.monotonic(), convert.header(frame.stamp_ns, camera_frame)
+            self._uncertainty.publish(convert.image(tracker.mask.image(), head))
             if self._overlay.get_subscription_count():
-                self._overlay.publish(convert.image(overlay(frame.image, mask, result), head))
+                self._overlay.publish(convert.image(overlay(frame.image, tracker.mask, result), head))

@@ -7,6 +7,7 @@ import numpy as np
 
 from spec_slam.core.camera import Camera
 from spec_slam.core.frame import Frame
+from spec_slam.core.recording import Recording
 from spec_slam.core.trajectory import Trajectory
 from spec_slam.simulation.motion import Walk
 from spec_slam.simulation.raycast import pixel_rays, render
@@ -26,7 +27,7 @@ def room(seed: int, glossy: bool) -> Scene:
 
 
 @dataclass
-class SimulatedRecording:
+class SimulatedRecording(Recording):
     scene: Scene
     walk: Walk = field(default_factory=Walk)
     frame_count: int = 200

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +13,12 @@ from rosbags.typesys import Stores, get_typestore
 from spec_slam.core.config import InputConfig
 from spec_slam.core.errors import DamagedImageError, InputError, SpecSlamError
 from spec_slam.core.frame import Frame
-from spec_slam.sources.assembler import COLOUR, COLOUR_INFO, Assembler
+from spec_slam.core.geometry import Array
+from spec_slam.core.recording import Recording
+from spec_slam.sources.assembler import COLOUR, COLOUR_INFO, WHEELS, Assembler
 from spec_slam.sources.calibration import read_calibration
 from spec_slam.sources.ros_messages import calibration_of
+from spec_slam.sources.static_transforms import StaticTransforms
 from spec_slam.sources.topics import choose_topics
 
 _log = logging.getLogger(__name__)
@@ -23,7 +27,7 @@ _IMAGE_TYPES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
 _PATIENCE_NS = 1_000_000_000
 
 
-class Bag:
+class Bag(Recording):
     def __init__(self, path: Path, files: list[Path], config: InputConfig, calibration: Path | None) -> None:
         self.name, self._path = path.name, path
         self._files = [path] if path / "metadata.yaml" in files else files
@@ -32,7 +36,18 @@ class Bag:
             images = {topic: _first(reader, topic) for topic, kind in types.items() if kind in _IMAGE_TYPES}
             infos = [topic for topic, kind in types.items() if kind == "sensor_msgs/msg/CameraInfo"]
             self._topics = choose_topics(images, infos, config)
+            if config.wheel_topic:
+                odometry = [topic for topic, kind in types.items() if kind == "nav_msgs/msg/Odometry"]
+                self._topics[WHEELS] = f"/{config.wheel_topic.lstrip('/')}"
+                if self._topics[WHEELS] not in odometry:
+                    raise InputError(
+                        f"the bag has no odometry on {config.wheel_topic}; it has {', '.join(odometry) or 'none'}"
+                    )
+            self._transforms = StaticTransforms()
+            for _, message in islice(_messages(reader, [name for name in types if name.endswith("/tf_static")]), 1000):
+                self._transforms.add(message)
             colour, info = self._topics[COLOUR], self._topics[COLOUR_INFO]
+            self._camera_frame = images[colour].header.frame_id
             self.frame_count = reader.topics[colour].msgcount
             if calibration:
                 self._calibration = read_calibration(calibration)
@@ -41,8 +56,11 @@ class Bag:
             else:
                 raise InputError(f"the bag has no {info}; give the camera's calibration with --calibration")
 
+    def mounting(self, base_frame: str) -> Array | None:
+        return self._transforms.between(base_frame, self._camera_frame)
+
     def frames(self) -> Iterator[Frame]:
-        assembler = Assembler(self._topics, _PATIENCE_NS, self._calibration)
+        assembler = Assembler(self._topics, _PATIENCE_NS, self._transforms, self._calibration)
         roles = {topic: role for role, topic in self._topics.items() if role != COLOUR_INFO}
         with self._open() as reader:
             for topic, message in _messages(reader, roles):
@@ -62,7 +80,8 @@ class Bag:
 
 
 def _messages(reader: AnyReader, topics: Collection[str]) -> Iterator[tuple[str, Any]]:
-    for connection, _, data in reader.messages([each for each in reader.connections if each.topic in topics]):
+    connections = [each for each in reader.connections if each.topic in topics]
+    for connection, _, data in reader.messages(connections) if connections else ():
         yield connection.topic, reader.deserialize(data, connection.msgtype)
 
 

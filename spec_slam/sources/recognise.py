@@ -4,7 +4,7 @@ from pathlib import Path
 
 from spec_slam.core.config import Config
 from spec_slam.core.errors import InputError
-from spec_slam.sources.recording import Recording
+from spec_slam.core.recording import Recording
 from spec_slam.sources.tum import TumFolder
 
 _BAG_SUFFIXES = (".bag", ".db3", ".mcap")

@@ -11,6 +11,7 @@ from spec_slam.core.config import InputConfig
 from spec_slam.core.errors import DamagedImageError, InputError
 from spec_slam.core.frame import Frame
 from spec_slam.core.geometry import Array
+from spec_slam.core.recording import Recording
 from spec_slam.core.text_files import read_lines
 from spec_slam.core.trajectory import nearest_stamps, parse_stamp
 from spec_slam.sources.calibration import Calibration, read_calibration
@@ -31,7 +32,7 @@ _FREIBURG = {
 }
 
 
-class TumFolder:
+class TumFolder(Recording):
     def __init__(self, folder: Path, config: InputConfig, calibration: Path | None) -> None:
         self.name, self._config = folder.resolve().name, config
         self._calibration = _find_calibration(folder, calibration)

@@ -11,6 +11,7 @@ from spec_slam.tracking.view import View
 
 _WANDER_RATE, _DEPTH_RATE, _NETWORK_RATE = 0.1, 0.1, 0.3
 _EXPECTED_CHI2, _CONFLICT_CHI2 = 2.0, 12.0
+_LONGEST_RECORD = 400
 
 
 def note_sightings(local_map: LocalMap, fix: Fix) -> None:
@@ -23,6 +24,10 @@ def note_sightings(local_map: LocalMap, fix: Fix) -> None:
     tracks["misses_in_a_row"][good] = 0
     evidence["hits"][good] += 1
     evidence["misses"][missed] += 1
+    # Old sightings fade, or a long-known landmark could never be culled once its object has gone.
+    faded = fix.tried[evidence["hits"][fix.tried] + evidence["misses"][fix.tried] > _LONGEST_RECORD]
+    evidence["hits"][faded] /= 2
+    evidence["misses"][faded] /= 2
 
 
 def note_consistency(local_map: LocalMap, fix: Fix, view: View) -> None:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from spec_slam.core.geometry import Array
-from spec_slam.core.messages import LANDMARK
+from spec_slam.core.messages import LANDMARK, PLACEMENT, MapUpdate, move_landmarks
 
 _MAX_LANDMARKS = 8000
 _NEW_SUPPORT = 0.3
@@ -29,19 +29,23 @@ class LocalMap:
         self.landmarks = _joined(self.landmarks, landmarks)[-_MAX_LANDMARKS:]
         self.tracks = _joined(self.tracks, tracks)[-_MAX_LANDMARKS:]
 
-    def replace(self, landmarks: Array, keyframe_id: int) -> None:
+    def absorb(self, update: MapUpdate, T_odom_map: Array, next_id: int) -> None:
         """Takes the back end's landmarks, and keeps those made since the keyframe that it answered."""
-        tracks = np.zeros(len(landmarks), TRACK)
-        _, theirs, ours = np.intersect1d(landmarks["id"], self.landmarks["id"], return_indices=True)
-        landmarks["evidence"][theirs] = self.landmarks["evidence"][ours]
-        tracks[theirs] = self.tracks[ours]
+        ids = self.landmarks["id"]
+        # One that an earlier update brought meanwhile has only to be moved.
+        arrived = np.isin(update.added["id"], ids)
+        held = _joined(update.held, update.added[list(PLACEMENT.names or ())][arrived].astype(PLACEMENT))
+        added = update.added.compress(~arrived)
+        for landmarks in (held, added):
+            move_landmarks(landmarks, T_odom_map)
+        _, theirs, ours = np.intersect1d(held["id"], ids, return_indices=True)
         # The back end has not yet seen a second view of the newest; the tracker has.
-        unsure = _length(landmarks["spread_m"][theirs]) > np.maximum(2 * _length(self.landmarks["spread_m"][ours]), 0.1)
+        sure = _length(held["spread_m"][theirs]) < np.maximum(2 * _length(self.landmarks["spread_m"][ours]), 0.1)
         for name in ("position_m", "spread_m", "axes_m"):
-            landmarks[name][theirs[unsure]] = self.landmarks[name][ours[unsure]]
-        younger = self.landmarks["id"] > keyframe_id
-        self.landmarks = _joined(landmarks, self.landmarks[younger])
-        self.tracks = _joined(tracks, self.tracks[younger])
+            self.landmarks[name][ours[sure]] = held[name][theirs[sure]]
+        kept = ((ids > update.keyframe_id) & (ids < next_id)) | np.isin(ids, held["id"])
+        self.landmarks = _joined(added, self.landmarks.compress(kept))
+        self.tracks = _joined(np.zeros(len(added), TRACK), self.tracks[kept])
 
 
 def _length(vectors: Array) -> Array:

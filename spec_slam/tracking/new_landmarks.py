@@ -1,5 +1,7 @@
 """Turns a keyframe's corners into landmarks, where the view has none."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from spec_slam.core.camera import points_at
@@ -12,6 +14,33 @@ from spec_slam.tracking.view import View
 _UNKNOWN_INVERSE_DEPTH_SIGMA = 0.5  # as a share of the guess
 _SLOPE_STEP_PX = 4
 _STEEPEST_SLANT = 6.0  # tangent of the angle between the ray and the normal
+_MIN_FIRST_LANDMARKS = 30
+
+
+class Sightings(NamedTuple):
+    """What a keyframe sees."""
+
+    tracked: Array
+    landmarks: Array
+    """New ones, in the camera frame."""
+    first_seen: Array
+    depth_m: float
+    """Typical of the view."""
+
+
+def first_sightings(view: View, budget: int) -> Sightings | None:
+    """Landmarks to start from, if the view has enough of known range."""
+    typical_m = view.depth.typical_m
+    if typical_m is None:
+        return None
+    view.depth.T_depth_camera, view.skew = np.eye(4), np.zeros(6)
+    landmarks, observations = create_landmarks(view, np.zeros((0, 2)), budget, budget, typical_m)
+    ranged = np.linalg.norm(landmarks["spread_m"], axis=1) < 0.1 * landmarks["position_m"][:, 2]
+    return (
+        Sightings(observations[:0], landmarks, observations, typical_m)
+        if ranged.sum() >= _MIN_FIRST_LANDMARKS
+        else None
+    )
 
 
 def create_landmarks(view: View, taken_pixels: Array, count: int, budget: int, typical_m: float) -> tuple[Array, Array]:

@@ -11,12 +11,18 @@ from spec_slam.core.messages import FramePose, Keyframe
 
 class State(StrEnum):
     INITIALISING = "initialising"
-    """No frame has yet had enough texture and depth to start a map."""
+    """No frame has yet had enough texture and depth to start a map, or the back end has yet to answer."""
     TRACKING = "tracking"
+    COASTING = "coasting"
+    """Vision has nothing to hold on to. The pose comes from the other sensors, and its covariance grows."""
     LOST = "lost"
     """The place in the map is unknown. Odometry may still go on, in a sub-map."""
     DROPPED = "dropped"
     """The frame was ignored, because its stamp is zero or no later than the last one."""
+
+
+def _unknown() -> Array:
+    return np.full((6, 6), np.inf)
 
 
 @dataclass(frozen=True)
@@ -24,8 +30,12 @@ class TrackResult:
     stamp_ns: int
     state: State
     pose: FramePose | None = None
-    covariance: Array = field(default_factory=lambda: np.full((6, 6), np.inf))
-    """Of the pose against the local map: rotation (rad) then translation (m), in the camera frame."""
+    covariance: Array = field(default_factory=_unknown)
+    """Of the pose in the map: rotation (rad) then translation (m), in the camera frame."""
+    odom_covariance: Array = field(default_factory=_unknown)
+    """Likewise in odom, where it only grows."""
+    step_covariance: Array = field(default_factory=_unknown)
+    """Likewise against the landmarks in view."""
     velocity: Array = field(default_factory=lambda: np.zeros(6))
     """A twist per second, in the camera frame."""
     pixels: Array = field(default_factory=lambda: np.zeros((0, 2)))
@@ -36,5 +46,6 @@ class TrackResult:
 
     @property
     def T_map_camera(self) -> Array | None:
-        """None unless the state is TRACKING."""
-        return self.pose.T_map_odom @ self.pose.T_odom_camera if self.pose and self.state is State.TRACKING else None
+        """None unless the state is TRACKING or COASTING."""
+        placed = self.state in (State.TRACKING, State.COASTING)
+        return self.pose.T_map_odom @ self.pose.T_odom_camera if self.pose and placed else None

@@ -8,7 +8,7 @@ import numpy as np
 
 from spec_slam.core.camera import Camera
 from spec_slam.core.frame import Frame
-from spec_slam.core.geometry import Array, invert, to_twist
+from spec_slam.core.geometry import Array, separation
 from spec_slam.core.trajectory import Trajectory
 from spec_slam.training.samples import HEIGHT, SAMPLE, WIDTH, View, photometric_targets
 from spec_slam.uncertainty.inputs import shrink
@@ -23,11 +23,15 @@ def recorded_samples(frames: Iterable[Frame], trajectory: Trajectory) -> Iterato
     earlier: deque[View] = deque(maxlen=_NEIGHBOURS)
     for frame in frames:
         pose = poses.get(frame.stamp_ns)
-        if pose is None or frame.depth_m is None or (earlier and _apart(earlier[0], pose)[1] < _STEP_M):
+        if (
+            pose is None
+            or frame.depth_m is None
+            or (earlier and separation(earlier[0].T_world_camera, pose)[1] < _STEP_M)
+        ):
             continue
         view, camera = _cropped(frame, pose)
         for neighbour in earlier:
-            turn_rad, baseline_m = _apart(neighbour, pose)
+            turn_rad, baseline_m = separation(neighbour.T_world_camera, pose)
             if baseline_m > _BASELINE_M and turn_rad < _WIDEST_TURN_RAD:
                 sample = np.zeros((), SAMPLE)
                 sample["rgb"], sample["depth_m"] = view.rgb, view.depth_m
@@ -36,11 +40,6 @@ def recorded_samples(frames: Iterable[Frame], trajectory: Trajectory) -> Iterato
                 yield sample
                 break
         earlier.appendleft(view)
-
-
-def _apart(view: View, pose: Array) -> Array:
-    """In radians and in metres."""
-    return np.asarray(np.linalg.norm(to_twist(invert(view.T_world_camera) @ pose).reshape(2, 3), axis=1))
 
 
 def _cropped(frame: Frame, pose: Array) -> tuple[View, Camera]:

@@ -12,6 +12,7 @@ from spec_slam.core.geometry import Array
 from spec_slam.uncertainty.inputs import CHANNELS, as_tensor, input_size, shrink
 
 SHIPPED_WEIGHTS = Path(__file__).with_name("uncertainty.onnx")
+_FAINT_GLARE = 32  # grey levels
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,14 @@ class UncertaintyNetwork:
     def predict(self, image: Array, depth_m: Array | None = None) -> Mask:
         """`image` is RGB or grey."""
         height, width = image.shape[:2]
-        tensor = as_tensor(*shrink(image, depth_m, input_size(width, height)))
-        logits = self._session.run(None, {"image": tensor[None]})[0][0]
-        return Mask(0.5 + 0.5 * np.tanh(0.5 * logits).transpose(1, 2, 0), width, height)
+        rgb, depth_m = shrink(image, depth_m, input_size(width, height))
+        logits = self._session.run(None, {"image": as_tensor(rgb, depth_m)[None]})[0][0]
+        layers = 0.5 + 0.5 * np.tanh(0.5 * logits).transpose(1, 2, 0)
+        layers[..., 0] *= _room_for_glare(cv2.resize(rgb, layers.shape[1::-1], interpolation=cv2.INTER_AREA))
+        return Mask(layers, width, height)
+
+
+def _room_for_glare(rgb: Array) -> Array:
+    """From 0 to 1. Glare has the lamp's colour and lifts every channel, so the darkest one bounds it."""
+    white = np.minimum(np.minimum(rgb[..., 0], rgb[..., 1]), rgb[..., 2]).astype(np.float32)
+    return white**2 / (white**2 + _FAINT_GLARE**2)

@@ -46,7 +46,7 @@ def test_a_loop_takes_out_drift(lap):
         backend = Backend(Config().updated({"backend.close_loops": close_loops}))
         for keyframe in keyframes:
             backend.process(keyframe)
-        assert (backend.finish().loops > 0) == close_loops
+        assert (len(backend.finish().loops) > 0) == close_loops
         errors_m[close_loops] = keyframe_error_m(backend, lap.truth)
     assert errors_m[True] < min(0.01, 0.3 * errors_m[False])
 

@@ -27,10 +27,10 @@ def test_a_run_writes_true_poses_and_its_settings(walk, results):
 
 
 def test_python_gives_exactly_the_same_trajectory(folder, results, tmp_path):
-    with api.Slam() as slam:
+    with api.Slam(out=tmp_path) as slam:
         for frame in api.open_recording(folder).frames():
             assert slam.track(frame).state is api.State.TRACKING
-        slam.finish().save(tmp_path)
+        slam.finish()
     for name in ("trajectory.txt", "odometry.txt"):
         assert (tmp_path / name).read_text() == (results / name).read_text()
 

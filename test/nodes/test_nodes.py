@@ -4,9 +4,10 @@ from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from geometry_msgs.msg import PoseWithCovarianceStamped
 from nav_msgs.msg import Odometry, Path
 from rclpy.qos import qos_profile_sensor_data
-from sensor_msgs.msg import CameraInfo, Image, PointCloud2
+from sensor_msgs.msg import Image, PointCloud2
 from tf2_msgs.msg import TFMessage
 
+from driver import Driver, links, pose
 from graph import ROOT
 from spec_slam import Trajectory
 from spec_slam.core.geometry import T_BODY_OPTICAL, from_twist, invert
@@ -14,43 +15,7 @@ from spec_slam.core.text_files import read_yaml
 from spec_slam.ros import convert, topics
 from spec_slam.ros.node import LATCHED
 from spec_slam.sources.ros_messages import stamp_of
-from spec_slam.sources.static_transforms import pose_of
 from writers import OPTICAL, read_trajectory, write_bag
-
-
-def pose(message):
-    return pose_of(message.pose.pose.position, message.pose.pose.orientation)
-
-
-def links(messages, parent, child):
-    found = [link for message in messages for link in message.transforms]
-    found = [link for link in found if (link.header.frame_id, link.child_frame_id) == (parent, child)]
-    return [pose_of(link.transform.translation, link.transform.rotation) for link in found]
-
-
-class Driver:
-    """Publishes frames as a camera's driver would, each until its odometry has come."""
-
-    def __init__(self, graph, qos=5):
-        kinds = {"colour": Image, "depth": Image, "colour_info": CameraInfo}
-        self.publishers = {
-            role: graph.probe.create_publisher(kind, topics.CAMERA[role], qos) for role, kind in kinds.items()
-        }
-        self.graph, self.odometry = graph, graph.listen(Odometry, topics.ODOM)
-
-    def publish(self, frame):
-        head = convert.header(frame.stamp_ns, OPTICAL)
-        self.publishers["colour_info"].publish(convert.camera_info(frame.camera, head))
-        self.publishers["colour"].publish(convert.image(frame.image, head))
-        self.publishers["depth"].publish(convert.image((1000 * frame.depth_m).round().astype(np.uint16), head))
-
-    def play(self, frames):
-        self.graph.until(lambda: self.graph.probe.count_publishers(topics.ODOM))
-        for frame in frames:
-            timer = self.graph.probe.create_timer(1.0, lambda frame=frame: self.publish(frame))
-            self.publish(frame)
-            self.graph.until(lambda frame=frame: self.odometry and stamp_of(self.odometry[-1]) == frame.stamp_ns)
-            self.graph.probe.destroy_timer(timer)
 
 
 def test_a_replayed_bag_gives_true_poses_on_every_output(graph, walk, tmp_path):
@@ -63,7 +28,9 @@ def test_a_replayed_bag_gives_true_poses_on_every_output(graph, walk, tmp_path):
     graph.until(lambda: {report.status[0].name for report in reports} == {"spec_slam: tracker", "spec_slam: backend"})
     graph.start("replay", {"replay.path": write_bag(tmp_path / "bag", walk.frames), "replay.wait": True})
     assert graph.ended("replay") == 0
-    graph.until(lambda: paths and clouds and len(odometry) == len(poses) == 60)
+    graph.until(
+        lambda: paths and clouds and len(odometry) == 60 and poses and stamp_of(poses[-1]) == stamp_of(odometry[-1])
+    )
 
     for messages, frame in ((odometry, "odom"), (poses, "map")):
         assert {message.header.frame_id for message in messages} == {frame}

@@ -1,22 +1,28 @@
 """What every kind of recording offers."""
 
+from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import Protocol
 
 from spec_slam.core.frame import Frame
+from spec_slam.core.geometry import Array
 
 _READ_AHEAD = 4
 
 
-class Recording(Protocol):
+class Recording(ABC):
     name: str
     frame_count: int
     """Some may yet prove unreadable."""
 
+    @abstractmethod
     def frames(self) -> Iterator[Frame]:
         """From the start each time, in constant memory."""
+
+    def mounting(self, base_frame: str) -> Array | None:
+        """T_base_camera, if the recording says."""
+        return None
 
 
 def read_ahead(frames: Iterator[Frame]) -> Iterator[Frame]:

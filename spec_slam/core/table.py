@@ -33,3 +33,14 @@ class Table:
         for name in dtype.names or ():
             taken[name] = self[name].take(rows, axis=0)
         return taken
+
+    def keep(self, kept: Array) -> None:
+        """Drops the rows where `kept` is false; later rows move up. It is quickest when those are near the end."""
+        if not kept.all():
+            first, size = int(kept.argmin()), int(kept.sum())
+            for _, column in self.columns():
+                column[first:size] = column[first:][kept[first:]]
+            self._size = size
+
+    def columns(self) -> list[tuple[str, Array]]:
+        return [(name, self[name]) for name in self._columns]

@@ -1,0 +1,39 @@
+"""Where the camera has been. A keyframe that is removed from the map goes on following one that stays."""
+
+import numpy as np
+
+from spec_slam.backend.map import Map
+from spec_slam.core.geometry import Array, invert
+from spec_slam.core.messages import KEYFRAME_POSE
+from spec_slam.core.table import Table
+
+_RECENT = 1000
+
+
+class History:
+    def __init__(self, world: Map, unbounded: bool) -> None:
+        self._map, self._unbounded = world, unbounded
+        self._retired = Table(np.dtype([*KEYFRAME_POSE.descr, ("heir", "i8"), ("T_heir_camera", "f8", (4, 4))]))
+
+    def retire(self, row: int, heir: int) -> None:
+        """`heir` is settled, and so stays for good."""
+        keyframes, poses = self._map.keyframes, self._map.keyframes["T_map_camera"]
+        columns = {name: keyframes[name][row] for name in KEYFRAME_POSE.names or ()}
+        self._retired.append(1, heir=keyframes["id"][heir], T_heir_camera=invert(poses[heir]) @ poses[row], **columns)
+        if not self._unbounded and len(self._retired) > 2 * _RECENT:
+            self._retired.keep(np.arange(len(self._retired)) >= _RECENT)
+        self._map.remove_keyframe(row, heir)
+
+    def keyframes(self) -> Array:
+        """Those in the map and those retired. Each segment's follow one another in order."""
+        kept, retired = (
+            table.take(np.arange(len(table)), KEYFRAME_POSE) for table in (self._map.keyframes, self._retired)
+        )
+        order = np.argsort(kept["id"])
+        heirs = kept[order[np.searchsorted(kept["id"], self._retired["heir"], sorter=order)]]
+        retired["submap"], retired["T_map_camera"] = (
+            heirs["submap"],
+            heirs["T_map_camera"] @ self._retired["T_heir_camera"],
+        )
+        both = np.concatenate([kept, retired])
+        return both[np.argsort(both["id"])]

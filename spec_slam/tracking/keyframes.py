@@ -1,0 +1,79 @@
+"""When to make a keyframe, and what goes into it."""
+
+import numpy as np
+
+from spec_slam.core.geometry import Array, invert, separation, transform
+from spec_slam.core.messages import RECORD, Keyframe, move_landmarks
+from spec_slam.core.residuals import median
+from spec_slam.core.trust import sensor_depth_applies, slide_px2, trust
+from spec_slam.tracking import evidence
+from spec_slam.tracking.fix import Fix
+from spec_slam.tracking.local_map import LocalMap
+from spec_slam.tracking.new_landmarks import Sightings, create_landmarks
+from spec_slam.tracking.view import View
+
+_SHARE, _PARALLAX, _TURN_RAD = 0.7, 0.1, 0.25
+_LOST_INTERVAL_NS = 300_000_000
+
+
+class KeyframeMaker:
+    def __init__(self, budget: int, first_id: int) -> None:
+        """Keyframes and landmarks are numbered from `first_id`."""
+        self._budget, self.next_id, self.segment = budget, first_id, -1
+        self._last: Keyframe | None = None
+        self._depth_m = self._strength = 0.0
+
+    @property
+    def last_id(self) -> int:
+        return self.next_id - 1
+
+    def start_segment(self) -> None:
+        self.segment = self.next_id
+
+    def is_due(self, view: View, fix: Fix, strength: float, is_lost: bool) -> bool:
+        """While lost, keyframes come even if the camera stands still, since each is a try at recognising the place."""
+        assert self._last is not None
+        self._strength = max(self._strength, strength)
+        turn_rad, shift_m = separation(self._last.T_odom_camera, fix.T_odom_camera)
+        return (
+            strength < _SHARE * self._strength
+            or fix.support < 0.1 * self._budget
+            or shift_m > _PARALLAX * self._depth_m
+            or turn_rad > _TURN_RAD
+            or (is_lost and abs(view.frame.stamp_ns - self._last.stamp_ns) > _LOST_INTERVAL_NS)
+        )
+
+    def sightings(self, view: View, fix: Fix, local_map: LocalMap) -> Sightings:
+        """What the frame tracked, and new landmarks to fill the gaps."""
+        rows, pixels, tracked = fix.rows[fix.inliers], fix.pixels[fix.inliers], fix.observations[fix.inliers]
+        view_dependence, depth_fault = view.mask.at(pixels)
+        evidence.note_view_dependence(local_map, rows, view_dependence)
+        known = local_map.landmarks["evidence"][rows]
+        tracked["inverse_depth_weight_m"] *= sensor_depth_applies(known) & (depth_fault < 0.5)
+        depth_m = median(transform(invert(fix.T_odom_camera), local_map.landmarks["position_m"][rows])[:, 2])
+        wanted = max(self._budget - int((trust(slide_px2(known)) > 0.3).sum()), self._budget // 10)
+        return Sightings(tracked, *create_landmarks(view, pixels, wanted, self._budget, depth_m), depth_m)
+
+    def make(
+        self, view: View, seen: Sightings, local_map: LocalMap, T_odom_camera: Array, covariance: Array, slip: Array
+    ) -> Keyframe:
+        """A keyframe's id follows its landmarks', so one comparison tells which landmarks an update covers."""
+        keyframe_id = self.next_id + len(seen.landmarks)
+        seen.landmarks["id"] = seen.first_seen["id"] = np.arange(self.next_id, keyframe_id)
+        self._last = Keyframe(
+            id=keyframe_id,
+            segment=self.segment,
+            stamp_ns=view.frame.stamp_ns,
+            T_odom_camera=T_odom_camera,
+            odom_slip=slip,
+            covariance=covariance,
+            focal_px=view.camera.focal_px,
+            observations=np.concatenate([seen.tracked, seen.first_seen]),
+            new_landmarks=seen.landmarks.copy(),
+            features=view.features(),
+            records=local_map.landmarks[["id", "evidence"]].astype(RECORD),
+        )
+        self.next_id, self._depth_m, self._strength = keyframe_id + 1, seen.depth_m, 0.0
+        move_landmarks(seen.landmarks, T_odom_camera)
+        local_map.add(seen.landmarks)
+        return self._last

@@ -1,0 +1,76 @@
+"""Finds a frame's pose in the local map, trying the cheapest guess first."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from spec_slam.core.errors import InputError
+from spec_slam.core.geometry import Array, from_twist
+from spec_slam.core.matching import locate
+from spec_slam.core.trust import slide_px2, trust
+from spec_slam.tracking import flow
+from spec_slam.tracking.fix import Fix, find_fix
+from spec_slam.tracking.local_map import LocalMap
+from spec_slam.tracking.motion import Motion
+from spec_slam.tracking.shutter import Shutter
+from spec_slam.tracking.view import View
+
+_LOOKS = 2
+
+
+class Locator:
+    def __init__(self, motion: Motion, budget: int) -> None:
+        """`budget` is the most landmarks to look for in a frame."""
+        self._motion, self._budget, self.shutter = motion, budget, Shutter()
+        self._last: tuple[View, Array] | None = None
+        self._turn = 0
+
+    def remember(self, view: View) -> None:
+        """The last view whose pose vision gave, to follow optical flow from."""
+        self._last = view, self._motion.T_odom_camera
+
+    def locate(self, view: View, local_map: LocalMap) -> Fix | None:
+        best, self._turn = None, self._turn + 1
+        for T_odom_guess in self._guesses(view, local_map):
+            best = max(best, self._fix(view, local_map, T_odom_guess), key=_support)
+            if best is not None and best.is_strong:
+                break
+        return best if best is not None and best.is_credible else None
+
+    def _guesses(self, view: View, local_map: LocalMap) -> Iterator[Array]:
+        """Measured or steady motion, then a sudden turn, then descriptors, which need no prior at all."""
+        if self._last is None or not len(local_map.landmarks):
+            return
+        (last, T_odom_last), landmarks = self._last, local_map.landmarks
+        if view.camera != last.camera:
+            raise InputError(f"the camera changed during the run, from {last.camera} to {view.camera}")
+        merit = local_map.tracks["support"] * trust(slide_px2(landmarks["evidence"]))
+        points = landmarks["position_m"][np.flatnonzero(merit > 0.6 * merit.sum() / (np.count_nonzero(merit) + 1))]
+
+        def followed(T_odom_guess: Array) -> Array:
+            return flow.follow(last.pyramid, T_odom_last, points, view.pyramid, T_odom_guess, view.camera)
+
+        if (measured := self._motion.measured_guess(view.frame)) is not None:
+            yield followed(measured)
+        yield followed(self._motion.steady_guess(view.frame))
+        yield followed(T_odom_last @ flow.turn_between(last.pyramid, view.pyramid, view.camera))
+        if location := locate(view.features(), landmarks["descriptor"], landmarks["position_m"]):
+            yield location.T_world_camera
+
+    def _fix(self, view: View, local_map: LocalMap, T_odom_guess: Array) -> Fix | None:
+        frame, best = view.frame, None
+        view.skew, skew_doubt = self.shutter.predict(self._motion.velocity_to(frame, T_odom_guess))
+        for _ in range(_LOOKS):
+            if frame.depth_stamp_ns not in (None, frame.stamp_ns):
+                lag_s = (frame.stamp_ns - (frame.depth_stamp_ns or 0)) * 1e-9
+                view.depth.T_depth_camera = from_twist(self._motion.velocity_to(frame, T_odom_guess) * lag_s)
+            fix = find_fix(view, local_map, T_odom_guess, skew_doubt, self._budget, self._turn)
+            best = max(best, fix, key=_support)
+            if fix is None or (fix.is_settled and fix.is_strong):
+                break
+            T_odom_guess, view.skew = fix.T_odom_camera, fix.skew
+        return best
+
+
+def _support(fix: Fix | None) -> float:
+    return -1.0 if fix is None else fix.support

@@ -1,0 +1,129 @@
+import os
+import resource
+import signal
+import sqlite3
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from scenes import Run
+from spec_slam import Config, Slam
+from spec_slam.backend.map_file import MapWriter, read_map
+from spec_slam.core.errors import BackendError, InputError, OutputError
+
+
+@pytest.fixture
+def world(walk):
+    world = Run(walk.frames[:20]).backend.map
+    world.compact()
+    return world
+
+
+@pytest.fixture
+def path(world, tmp_path):
+    writer = MapWriter(tmp_path / "my map?.db")
+    writer.save(world)
+    writer.close()
+    return writer.path
+
+
+def contents(world):
+    return {
+        (table, name): column.tobytes() for table, each in world.tables().items() for name, column in each.columns()
+    }
+
+
+def test_every_save_reads_back_whole_as_the_map_grows_and_shrinks(walk, tmp_path):
+    run, writer = Run(), MapWriter(tmp_path / "map.db")
+    for start in range(0, 60, 20):
+        run.feed(walk.frames[start : start + 20])
+        run.backend.map.remove_landmarks(np.arange(start * 10))
+        run.backend.map.compact()
+        writer.save(run.backend.map)
+        assert contents(read_map(writer.path)) == contents(run.backend.map)
+
+
+def test_two_runs_cannot_write_one_map(world, path):
+    writer = MapWriter(path)
+    writer.save(world)
+    with pytest.raises(OutputError, match="another run"):
+        MapWriter(path)
+    assert contents(read_map(path)) == contents(world)
+
+
+def sql(statement):
+    def run(path):
+        with sqlite3.connect(path) as database:
+            database.execute(statement)
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (Path.unlink, "does not exist"),
+        (lambda path: path.write_bytes(b""), "not a spec_slam map"),
+        (lambda path: path.write_bytes(b"\x80\x04cos\nsystem\n" * 99), "not a spec_slam map"),
+        (lambda path: os.truncate(path, path.stat().st_size // 2), "damaged"),
+        (sql("PRAGMA application_id = 0"), "not a spec_slam map"),
+        (sql("PRAGMA user_version = 99"), "format 99"),
+        (sql("UPDATE blocks SET crc = 0 WHERE name = 'landmarks.patch'"), "checksum of landmarks.patch"),
+        (sql("DELETE FROM blocks WHERE name = 'links.first'"), "damaged"),
+        (sql("UPDATE facts SET value = 1e12 WHERE name = 'landmarks'"), "damaged"),
+    ],
+)
+def test_a_bad_file_is_refused_with_the_cause(path, spoil, message):
+    spoil(path)
+    with pytest.raises(InputError, match=message):
+        read_map(path)
+
+
+@pytest.mark.parametrize("first_save", [True, False])
+def test_a_full_disk_leaves_the_earlier_map(walk, world, path, first_save):
+    writer, larger = MapWriter(path), Run(walk.frames).backend.map
+    if not first_save:
+        writer.save(world)
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (path.stat().st_size + 4096, limits[1]))
+    try:
+        with pytest.raises(OutputError, match="cannot save"):
+            writer.save(larger)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert contents(read_map(path)) == contents(world)
+    writer.save(larger)
+    assert len(read_map(path).keyframes) == len(larger.keyframes)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_twenty_kills_in_the_midst_of_saving_leave_whole_maps(world, path):
+    for delay_s in np.random.default_rng(0).uniform(0.002, 0.08, 20):
+        if not (child := os.fork()):
+            try:
+                writer = MapWriter(path)
+                for generation in range(1, 10**6):
+                    world.landmarks["patch"][:] = world.links["shared"][:] = generation % 256
+                    writer.save(world)
+            finally:
+                os._exit(1)
+        time.sleep(delay_s)
+        os.kill(child, signal.SIGKILL)
+        assert os.WIFSIGNALED(os.waitpid(child, 0)[1])
+        saved = read_map(path)
+        if contents(saved) != contents(world):
+            assert len(np.union1d(saved.landmarks["patch"], saved.links["shared"])) == 1
+
+
+def test_a_killed_back_end_leaves_a_map_of_all_but_the_last_seconds(walk, tmp_path):
+    frames = [replace(frame, stamp_ns=(1 + index) * 300_000_000) for index, frame in enumerate(walk.frames)]
+    with Slam(Config(), tmp_path) as slam:
+        for frame in frames:
+            slam.track(frame)
+        slam._backend._process.kill()
+        with pytest.raises(BackendError):
+            slam.finish()
+    assert frames[-1].stamp_ns - read_map(tmp_path / "map.db").keyframes["stamp_ns"].max() < 10e9

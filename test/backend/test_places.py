@@ -1,0 +1,107 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from scenes import Run, filmed, later, look_alikes
+from spec_slam import State
+from spec_slam.backend import verification
+from spec_slam.core.geometry import from_twist, invert
+
+
+@pytest.fixture(scope="module")
+def lap():
+    return filmed(2, False, 105, rate_hz=7.5)
+
+
+def test_a_kidnapped_camera_that_stands_still_is_placed_within_a_second(lap):
+    run, start_ns = Run(lap.frames[:60]), lap.frames[60].stamp_ns
+    run.feed(replace(lap.frames[10], stamp_ns=start_ns + step * 33_000_000) for step in range(30))
+    assert run.results[60].state is State.LOST
+    assert run.results[-1].T_map_camera == pytest.approx(run.results[10].T_map_camera, abs=0.01)
+
+
+def test_a_sub_map_goes_on_and_is_merged_when_the_two_meet(lap):
+    run = Run(lap.frames[:25] + lap.frames[50:])
+    assert (run.results[35].state, run.results[35].pose is None) == (State.LOST, False)
+    assert run.results[-1].state is State.TRACKING
+    assert len(run.trajectory()) >= 77
+    assert run.trajectory().error_m(lap.truth) < 0.01
+
+
+def test_a_recording_that_starts_again_keeps_the_map(walk):
+    run = Run(walk.frames * 2)
+    assert run.results[-1].T_map_camera == pytest.approx(run.results[59].T_map_camera, abs=0.005)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_same_posters_in_another_room_close_no_loop(seed):
+    run = Run(look_alikes(seed, frame_count=24))
+    assert len(set(run.backend.summary().keyframes["submap"])) > 1
+    assert not run.backend.loops
+
+
+def test_a_false_loop_is_undone(monkeypatch, caplog):
+    monkeypatch.setattr(verification, "_MIN_COVERAGE", 0)
+    monkeypatch.setattr(verification, "_MAX_SEEN_THROUGH", 1)
+    run = Run(look_alikes(0, frame_count=40))
+    assert "undid a loop" in caplog.text
+    assert len(set(run.backend.summary().keyframes["submap"])) > 1
+
+
+def test_a_hint_far_from_the_matching_place_forbids_it(walk):
+    for shift_m, expected in ((0.4, State.TRACKING), (5.0, State.LOST)):
+        run = Run(walk.frames)
+        run.backend.hint(run.results[10].T_map_camera @ from_twist(np.array([0, 0.2, 0, shift_m, 0, 0])))
+        run.tracker.forget_place()
+        run.feed(later(walk.frames[10:30], 10))
+        assert run.results[-1].state is expected
+
+
+def test_laps_of_one_room_stop_adding_to_the_map(lap):
+    run, sizes = Run(), []
+    for number in range(6):
+        run.feed(later(lap.frames[:90], 12 * number))
+        world = run.backend.map
+        sizes.append(
+            [
+                len(world.keyframes),
+                world.landmarks["alive"].sum(),
+                len(world.observations_from(np.arange(len(world.keyframes)))),
+            ]
+        )
+    assert (np.array(sizes[-1]) < 1.15 * np.array(sizes[2])).all()
+    trajectory = run.trajectory()
+    assert len(trajectory) == 540
+    assert np.abs(trajectory.poses[-90:] - trajectory.poses[:90]).max() < 0.02
+
+
+@pytest.mark.parametrize("returns_at", [28, 50])
+def test_wheel_odometry_bridges_a_blind_spell(lap, returns_at):
+    """The first time the old landmarks are still in view; the second time they are not."""
+    frames, wheels, poses = [], np.eye(4), lap.truth.poses
+    for index, frame in enumerate(lap.frames[:60]):
+        step = invert(poses[max(index - 1, 0)]) @ poses[index]
+        step[:3, 3] *= 1.03
+        wheels = wheels @ step
+        frames.append(
+            replace(frame, image=frame.image * np.uint8(not 20 <= index < returns_at), T_wheels_camera=wheels)
+        )
+    run = Run(frames)
+    assert {result.state for result in run.results[20:returns_at]} == {State.COASTING}
+    assert run.results[-1].state is State.TRACKING
+    errors_m = run.live_errors_m(lap.truth)
+    sigmas_m = np.sqrt([result.covariance[3:, 3:].trace() for result in run.results])
+    assert len(errors_m) == 60
+    assert errors_m.max() < 0.08
+    assert (errors_m[20:returns_at] < 3 * sigmas_m[20:returns_at]).all()
+    odometry = np.array([result.pose.T_odom_camera for result in run.results])
+    steps = np.linalg.inv(odometry[:-1]) @ odometry[1:] - np.linalg.inv(poses[:59]) @ poses[1:60]
+    assert np.abs(steps).max() < 0.008
+
+
+def test_the_covariance_is_of_the_size_of_the_error(lap):
+    run = Run(lap.frames)
+    ratios = run.live_errors_m(lap.truth)[1:] / np.sqrt([r.covariance[3:, 3:].trace() for r in run.results[1:]])
+    assert 0.1 < np.median(ratios) < 1.5
+    assert ratios.max() < 3

@@ -1,0 +1,111 @@
+import numpy as np
+import pytest
+from diagnostic_msgs.msg import DiagnosticArray
+from geometry_msgs.msg import PoseWithCovarianceStamped
+from rcl_interfaces.srv import SetParameters
+from rclpy.parameter import Parameter
+from std_srvs.srv import SetBool, Trigger
+from tf2_msgs.msg import TFMessage
+
+from driver import Driver, links, pose
+from scenes import later
+from spec_slam import Trajectory
+from spec_slam.backend.map_file import read_map
+from spec_slam.core.geometry import from_twist
+from spec_slam.ros import convert, topics
+from spec_slam.sources.ros_messages import stamp_of
+
+
+def call(graph, name, kind=Trigger, **fields):
+    client = graph.probe.create_client(kind, name if "/" in name else f"spec_slam/{name}")
+    graph.until(client.service_is_ready)
+    answer = client.call_async(kind.Request(**fields))
+    graph.until(answer.done)
+    graph.probe.destroy_client(client)
+    return answer.result()
+
+
+def choose_map(graph, path):
+    call(
+        graph,
+        "backend/set_parameters",
+        SetParameters,
+        parameters=[Parameter("map.path", value=str(path)).to_parameter_msg()],
+    )
+
+
+def until_caught_up(graph):
+    reports = graph.heard[topics.DIAGNOSTICS]
+    reports.clear()
+    statuses = lambda: (report.status[0] for report in reports if "tracker" in report.status[0].name)  # noqa: E731
+    waiting = lambda status: {pair.key: pair.value for pair in status.values}["keyframes_waiting"]  # noqa: E731
+    graph.until(lambda: any("answer" not in status.message and waiting(status) == "0" for status in statuses()))
+
+
+def test_save_reset_load_localise_and_set_the_pose(graph, walk, tmp_path):
+    driver, poses = Driver(graph), graph.listen(PoseWithCovarianceStamped, topics.POSE)
+    hints = graph.probe.create_publisher(PoseWithCovarianceStamped, topics.INITIAL_POSE, 1)
+    graph.listen(DiagnosticArray, topics.DIAGNOSTICS)
+
+    def visit(frames, seconds):
+        """The pose in the map at the end, or None if it is unknown."""
+        frames = later(frames, seconds)
+        for start in range(0, len(frames), 12):
+            until_caught_up(graph)
+            driver.play(frames[start : start + 12])
+        until_caught_up(graph)
+        return pose(poses[-1]) if poses and stamp_of(poses[-1]) == frames[-1].stamp_ns else None
+
+    graph.start("tracker")
+    graph.start("backend", {"ros.output_dir": tmp_path / "out"})
+    assert not call(graph, "load_map").success
+    expected = visit(walk.frames[:30], 0)
+    choose_map(graph, tmp_path / "kept.db")
+    assert call(graph, "save_map").success
+    kept = (tmp_path / "kept.db").read_bytes()
+
+    assert call(graph, "reset").success
+    assert len(read_map(tmp_path / "out/earlier_1/map.db").keyframes) > 2
+    assert visit(walk.frames[12:30], 10) != pytest.approx(expected, abs=0.1)
+
+    assert call(graph, "set_localization", SetBool, data=True).success
+    assert call(graph, "load_map").success
+    assert visit(walk.frames[12:30], 20) == pytest.approx(expected, abs=0.01)
+
+    for seconds, shift_m in ((30, 8.0), (40, 0.3)):
+        hint = PoseWithCovarianceStamped(header=convert.header(0, "map"))
+        hint.pose.pose = convert.pose(expected @ from_twist(np.array([0, 0, 0, shift_m, 0, 0])))
+        hints.publish(hint)
+        until_caught_up(graph)
+        found = visit(walk.frames[12:30], seconds)
+        assert found is None if shift_m > 2 else found == pytest.approx(expected, abs=0.01)
+    graph.stop("backend")
+    assert (tmp_path / "kept.db").read_bytes() == kept
+
+
+def test_the_tracker_outlives_the_back_end_and_catches_it_up(graph, walk, tmp_path):
+    driver, tf = Driver(graph), graph.listen(TFMessage, topics.TF)
+    reports, settings = graph.listen(DiagnosticArray, topics.DIAGNOSTICS), {"map.path": tmp_path / "map.db"}
+    graph.start("tracker")
+    graph.start("backend", settings)
+    until_caught_up(graph)
+    driver.play(walk.frames[:20])
+    until_caught_up(graph)
+    graph.processes["backend"].kill()
+    graph.until(lambda: "does not answer" in reports[-1].status[0].message)
+    tf.clear()
+    driver.play(walk.frames[20:50])
+    assert len(links(tf, "map", "odom")) >= 25
+    graph.start("backend", settings)
+    until_caught_up(graph)
+    driver.play(walk.frames[50:])
+    until_caught_up(graph)
+    graph.stop("backend")
+    assert_whole(tmp_path / "map.db", walk)
+
+
+def assert_whole(path, walk):
+    keyframes = read_map(path).keyframes
+    assert len(set(keyframes["submap"])) == 1
+    assert np.diff(np.append(keyframes["stamp_ns"], walk.frames[-1].stamp_ns)).max() < 1e9
+    assert Trajectory(keyframes["stamp_ns"], keyframes["T_map_camera"]).error_m(walk.truth) < 0.005
