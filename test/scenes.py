@@ -61,7 +61,7 @@ def later(frames, seconds):
     return [replace(frame, stamp_ns=frame.stamp_ns + round(seconds * 1e9)) for frame in frames]
 
 
-def look_alikes(seed, frame_count):
+def look_alikes(seed, frame_count, whole_wall=False):
     """A walk in one room, then in another with the same wallpaper and floor, and the same posters on one wall."""
     first, walk = room(100 + seed, False), Walk(seed, look_down_rad=0.05)
     second = furnish(np.random.default_rng(200 + seed), first.atlas, gloss=0)
@@ -75,7 +75,9 @@ def look_alikes(seed, frame_count):
     for name in ("texture", "texture_span_m", "texture_contrast", "tint"):
         second.surfaces[name][:WALLS] = first.surfaces[name][:WALLS]
     second.surfaces["texture_span_m"][:WALLS] *= 1.3
-    visits = first, replace(second, room_size_m=size_m)
+    if whole_wall:
+        second.surfaces[wall] = first.surfaces[wall]
+    visits = first, replace(second, room_size_m=size_m, lights=first.lights, ambient=first.ambient)
     films = [list(SimulatedRecording(scene, walk, frame_count, 7.5, CAMERA).frames()) for scene in visits]
     dark = [replace(frame, image=0 * frame.image) for frame in films[1][:1]]
     return films[0] + later(dark, 50) + later(films[1], 60)

@@ -27,9 +27,11 @@ _FINAL_KERNELS, _SWEEP_KERNELS = (30.0, 4.0, 1.0), (8.0,)
 
 class Backend:
     def __init__(self, config: Config, world: Map | None = None, keep_history: bool = True) -> None:
-        self._config, self.map = config.backend, world or Map()
+        self._config, self._keeps_record, self.map = config.backend, config.mask.record, world or Map()
         self._detector, self._history = LoopDetector(self.map), History(self.map, keep_history)
         self._probation: Probation | None = None
+        self._loaded = len(self.map.keyframes)
+        self._main: int | None = None
         self._sweep: list[Array] = []
         self.loops: list[tuple[int, int]] = []
 
@@ -45,10 +47,13 @@ class Backend:
         if self._config.close_loops:
             self._seek_loop(row, keyframe, neighbourhood)
         if self._sweep:
-            adjust(world, self._sweep.pop(), _SWEEP_KERNELS)
-        adjust(world, np.union1d(world.covisible(row)[0][: self._config.window], row))
+            adjust(world, self._sweep.pop(), self._keeps_record, _SWEEP_KERNELS)
+        adjust(world, np.union1d(world.covisible(row)[0][: self._config.window], row), self._keeps_record)
         note_drift(world, row, keyframe.covariance)
         update = self._update(row, keyframe)
+        if update.is_main_map and self._main not in (None, update.submap):
+            _log.warning("the map frame has moved to a sub-map that outgrew the first without meeting it")
+        self._main = world.main_submap()
         if not (self._probation or self._sweep or self._detector.is_undecided):  # these hold rows
             upkeep.thin_out(world, self._history, self._config.window)
         return update
@@ -57,8 +62,12 @@ class Backend:
         self._detector.hint(T_map_camera)
 
     def finish(self) -> MapSummary:
-        for block in _blocks(np.arange(self.map.frozen, len(self.map.keyframes)), _FINAL_BLOCK):
-            adjust(self.map, block, _FINAL_KERNELS)
+        """Adjusts everything that this run has added. Unless a map was loaded, the largest sub-map becomes the map."""
+        for block in _blocks(np.arange(max(self.map.frozen, self._loaded), len(self.map.keyframes)), _FINAL_BLOCK):
+            adjust(self.map, block, self._keeps_record, _FINAL_KERNELS)
+        if self.map.home is None and len(self.map.keyframes):
+            submaps, sizes = np.unique(self._history.keyframes()["submap"], return_counts=True)
+            self.map.home = int(submaps[sizes.argmax()])
         return self.summary()
 
     def summary(self) -> MapSummary:

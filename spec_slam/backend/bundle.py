@@ -20,9 +20,9 @@ _POSE_DAMPING = gtsam.noiseModel.Diagonal.Sigmas(np.array([0.03] * 3 + [0.1] * 3
 _FACTORS_PER_KEYFRAME = 120
 
 
-def adjust(world: Map, keyframes: Array, kernels: tuple[float, ...] = (1.0,)) -> None:
+def adjust(world: Map, keyframes: Array, keeps_record: bool, kernels: tuple[float, ...] = (1.0,)) -> None:
     """One Gauss-Newton step for each of `kernels`, which widens the robust kernel's variance by that factor."""
-    structure = Structure(world, world.landmarks_seen_by(keyframes))
+    structure = Structure(world, world.landmarks_seen_by(keyframes), keeps_record)
     keyframes = keyframes[~world.is_held(keyframes)]
     structure.refine()
     for widening in kernels if len(keyframes) else ():

@@ -5,10 +5,13 @@ from itertools import repeat
 import numpy as np
 
 from spec_slam.core.geometry import Array, invert
+from spec_slam.core.jit import allocating_kernel
 from spec_slam.core.messages import KEYFRAME_POSE, LANDMARK, OBSERVATION, Keyframe, move_landmarks
 from spec_slam.core.table import Table
 
 _MIN_SHARED = 10  # a few may be chance fits
+_STRETCH = 1024
+_DWARFED = 4
 _STORED_KEYFRAME = np.dtype(
     [
         *KEYFRAME_POSE.descr,
@@ -30,7 +33,7 @@ class Map:
         self.links = Table(_LINK)
         """Pairs of well-connected keyframes, and how many landmarks they share."""
         self.home: int | None = None
-        """The main sub-map of a loaded map. Its frame is the one that users' goals are in, so it never moves."""
+        """The main sub-map of a finished or loaded map. Users' goals are in its frame, which never moves."""
         self.frozen = 0
         """While localising, this many keyframes from the start stay as they are."""
         self.landmark_numbering = 0
@@ -116,10 +119,11 @@ class Map:
         return self.keyframes["T_map_camera"][keyframe] @ invert(self.keyframes["T_odom_camera"][keyframe])
 
     def main_submap(self) -> int:
+        """The oldest that is not dwarfed by another, since a change moves the map frame under its users."""
         if self.home is not None:
             return self.home
         submaps, first_rows, sizes = np.unique(self.keyframes["submap"], return_index=True, return_counts=True)
-        return int(submaps[np.lexsort((first_rows, -sizes))[0]]) if len(submaps) else -1
+        return int(submaps[np.lexsort((first_rows, _DWARFED * sizes < sizes.max()))[0]]) if len(submaps) else -1
 
     def is_held(self, keyframes: Array) -> Array:
         """Those that no optimisation moves: each sub-map's anchor, and the frozen ones."""
@@ -134,7 +138,8 @@ class Map:
         return _rows_with(self.observations["landmark"], landmarks, len(self.landmarks))
 
     def landmarks_seen_by(self, keyframes: Array) -> Array:
-        return np.flatnonzero(np.bincount(self.observations["landmark"][self.observations_from(keyframes)]))
+        seen = np.sort(self.observations["landmark"][self.observations_from(keyframes)]).astype(np.int64)
+        return seen[np.diff(seen, prepend=-1) > 0]
 
     def covisible(self, keyframe: int) -> tuple[Array, Array]:
         """The keyframes that share landmarks with this one, itself included, most shared first; and how many."""
@@ -162,6 +167,21 @@ class Map:
 
 
 def _rows_with(column: Array, wanted: Array, limit: int) -> Array:
-    chosen = np.zeros(limit, bool)
-    chosen[wanted] = True
-    return np.flatnonzero(chosen.take(column))
+    return _scan(column, wanted.astype(np.int64), limit)
+
+
+@allocating_kernel
+def _scan(column: Array, wanted: Array, limit: int) -> Array:
+    """Stretches that hold only older values are passed over at memory speed, so a large map costs little more."""
+    chosen, oldest = np.zeros(limit, np.bool_), limit
+    for value in wanted:
+        chosen[value], oldest = True, min(oldest, value)
+    rows, count = np.empty(len(column), np.int64), 0
+    for start in range(0, len(column), _STRETCH):
+        stretch, newest = column[start : start + _STRETCH], np.int32(0)
+        for at in range(len(stretch)):
+            newest = max(newest, stretch[at])
+        for at in range(len(stretch) if newest >= oldest else 0):
+            rows[count] = start + at
+            count += chosen[stretch[at]]
+    return rows[:count]

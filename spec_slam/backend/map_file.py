@@ -20,6 +20,7 @@ from spec_slam.core.geometry import Array
 VERSION = 1
 _APPLICATION_ID = int.from_bytes(b"SPSL")
 _BLOCK_BYTES = 1 << 16
+_NEVER_EDITED = ("landmarks.patch", "landmarks.descriptor")  # most of the map
 _SCHEMA = f"""
     PRAGMA application_id = {_APPLICATION_ID};
     PRAGMA user_version = {VERSION};
@@ -34,6 +35,7 @@ class MapWriter:
     def __init__(self, path: Path) -> None:
         self.path, self._locks = path, ExitStack()
         self._written: dict[tuple[str, int], int] | None = None
+        self._numbering = -1
         if path.exists():
             self._lock(path)
 
@@ -41,16 +43,17 @@ class MapWriter:
         partial = self.path.with_name(f"{self.path.name}.{os.getpid()}.partial")
         try:
             if self._written is not None and self.path.exists():
-                self._written = _write(self.path, world, self._written)
+                self._written = _write(self.path, world, self._written, world.landmark_numbering == self._numbering)
+                self._numbering = world.landmark_numbering
                 return
             self.path.parent.mkdir(parents=True, exist_ok=True)
             try:
-                written = _write(partial, world, None)
+                written = _write(partial, world, None, False)
                 self._lock(partial)
                 # A journal that a killed writer left would be played back into the new file.
                 self.path.with_name(f"{self.path.name}-journal").unlink(missing_ok=True)
                 partial.replace(self.path)
-                self._written = written
+                self._written, self._numbering = written, world.landmark_numbering
             finally:
                 partial.unlink(missing_ok=True)
         except (OSError, sqlite3.Error) as error:
@@ -96,7 +99,9 @@ def _blocks(world: Map) -> Iterator[tuple[str, int, Array]]:
                 yield f"{table_name}.{name}", number, data[start : start + _BLOCK_BYTES]
 
 
-def _write(path: Path, world: Map, before: dict[tuple[str, int], int] | None) -> dict[tuple[str, int], int]:
+def _write(
+    path: Path, world: Map, before: dict[tuple[str, int], int] | None, same_rows: bool
+) -> dict[tuple[str, int], int]:
     """Gives each block's checksum. `before` holds those that the file has; None makes the file."""
     written = {}
     with closing(sqlite3.connect(path)) as database, database:
@@ -106,7 +111,8 @@ def _write(path: Path, world: Map, before: dict[tuple[str, int], int] | None) ->
         facts = {name: len(table) for name, table in world.tables().items()} | {"main_submap": world.main_submap()}
         database.executemany("REPLACE INTO facts VALUES (?, ?)", facts.items())
         for name, number, data in _blocks(world):
-            written[name, number] = crc = zlib.crc32(data.data)
+            settled = same_rows and name in _NEVER_EDITED and (name, number + 1) in before
+            written[name, number] = crc = before[name, number] if settled else zlib.crc32(data.data)
             if crc != before.get((name, number)):
                 database.execute("REPLACE INTO blocks VALUES (?, ?, ?, ?)", (name, number, crc, data.data))
         database.executemany("DELETE FROM blocks WHERE name = ? AND number = ?", before.keys() - written.keys())

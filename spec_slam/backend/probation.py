@@ -9,6 +9,7 @@ from spec_slam.core.messages import Keyframe
 
 _KEYFRAMES = 16
 _MIN_SOUGHT, _FOUND_SHARE, _SEEN_THROUGH = 40, 0.1, 0.25
+_SAME_VIEWPOINT, _STRIKES = 0.2, 2
 
 
 class Probation:
@@ -17,8 +18,9 @@ class Probation:
     def __init__(self, world: Map, loop: Loop, neighbourhood: Array, connected: Array) -> None:
         self._map, self.loop, self.near_side = world, loop, neighbourhood
         self._poses, self._submaps = world.keyframes["T_map_camera"].copy(), world.keyframes["submap"].copy()
+        self._strikes = 0
         self._drift = world.keyframes["drift"].copy()
-        self._far_side = np.setdiff1d(np.arange(len(world.landmarks)), connected)
+        self._far_side = np.delete(np.arange(len(world.landmarks)), connected)
         self._evidence = self._last_evidence = world.landmarks["evidence"][self._far_side]
 
     def is_over(self, row: int) -> bool:
@@ -26,15 +28,23 @@ class Probation:
         return bool(row - self.loop.keyframe > _KEYFRAMES or segment[row] != segment[self.loop.keyframe])
 
     def is_refuted_by(self, row: int, keyframe: Keyframe) -> bool:
-        """The far side's landmarks were sought in vain, and not because something hides them."""
-        before, now = self._last_evidence, self._map.landmarks["evidence"][self._far_side]
+        """The far side's landmarks are sought in vain, and nothing that hides them explains it."""
+        world = self._map
+        before, now = self._last_evidence, world.landmarks["evidence"][self._far_side]
         self._last_evidence = now
         found = now["hits"] > before["hits"]
         sought = found | (now["misses"] > before["misses"])
-        if sought.sum() < _MIN_SOUGHT or found.sum() > _FOUND_SHARE * sought.sum():
+        rows, found, T_map_camera = self._far_side[sought], found[sought], world.keyframes["T_map_camera"][row]
+        if len(rows) < _MIN_SOUGHT or found.mean() > _FOUND_SHARE:
+            self._strikes = 0
             return False
-        T_map_camera = self._map.keyframes["T_map_camera"][row]
-        return seen_through(self._map, self._far_side[sought], keyframe.features, T_map_camera) > _SEEN_THROUGH
+        hosts_m = world.keyframes["T_map_camera"][world.landmarks["host"][rows], :3, 3]
+        step_m, range_m = (
+            np.linalg.norm(each - hosts_m, axis=1)
+            for each in (T_map_camera[:3, 3], world.landmarks["position_m"][rows])
+        )
+        self._strikes += (step_m < _SAME_VIEWPOINT * range_m).sum() >= _MIN_SOUGHT
+        return self._strikes >= _STRIKES or seen_through(world, rows, keyframe.features, T_map_camera) > _SEEN_THROUGH
 
     def undo(self) -> None:
         world, first = self._map, self.loop.keyframe

@@ -5,17 +5,18 @@ import numpy as np
 from spec_slam.backend.map import Map
 from spec_slam.core.geometry import Array
 from spec_slam.core.jit import allocating_kernel
-from spec_slam.core.residuals import linearise, robust_weights
+from spec_slam.core.residuals import linearise, ray_chi2, robust_weights
 from spec_slam.core.trust import sensor_depth_applies, weighted
 
 _STEP_SIGMA = 0.2  # damping, as a share of a landmark's range
+_MOST_CHI2, _PRIOR_FREEDOM = 30.0, 2
 _FARTHEST_M = 200.0
 
 
 class Structure:
-    def __init__(self, world: Map, landmarks: Array) -> None:
+    def __init__(self, world: Map, landmarks: Array, keeps_record: bool) -> None:
         """`landmarks` are sorted rows."""
-        self._map, self.landmarks = world, landmarks
+        self._map, self.landmarks, self._keeps_record = world, landmarks, keeps_record
         rows = world.observations_of(landmarks)
         self.keyframe = world.observations["keyframe"][rows]
         landmark_rows = world.observations["landmark"][rows]
@@ -36,6 +37,15 @@ class Structure:
         points = _in_cameras(self._map.keyframes["T_map_camera"], self.keyframe, self.positions_m, self.landmark)
         self.residuals, self._jacobians = linearise(points, self.observations)
         self.weights = robust_weights(self.residuals, widening)
+        if self._keeps_record:
+            self.weights[:, :2] /= self._unsteadiness()[self.landmark, None]
+
+    def _unsteadiness(self) -> Array:
+        """Each landmark's squared error over all its views, relative to the expected. It finds slow sliding."""
+        count = len(self.landmarks)
+        chi2 = np.bincount(self.landmark, np.minimum(ray_chi2(self.residuals), _MOST_CHI2), count)
+        freedom = np.maximum(2 * np.bincount(self.landmark, minlength=count) - 3, 0)
+        return np.maximum((chi2 + _PRIOR_FREEDOM) / (freedom + _PRIOR_FREEDOM), 0.5)
 
     def normal_equations(self, used: Array | bool = True) -> tuple[Array, Array]:
         """Each landmark's damped information matrix, and its step, from the `used` observations."""

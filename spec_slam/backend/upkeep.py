@@ -59,7 +59,7 @@ def thin_out(world: Map, history: History, window: int) -> None:
         else:
             _hand_over_landmarks(world, row)
             history.retire(row, heir)
-    if (~world.landmarks["alive"]).sum() > _MOST_DEAD_SHARE * len(world.landmarks):
+    if np.count_nonzero(world.landmarks["alive"]) < (1 - _MOST_DEAD_SHARE) * len(world.landmarks):
         world.compact()
 
 

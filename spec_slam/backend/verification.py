@@ -67,7 +67,10 @@ def _coverage(world: Map, landmarks: Array, features: Array, location: Location)
     rays = features["observation"]["ray"]
     points = transform(invert(location.T_world_camera), world.landmarks["position_m"][landmarks])
     weights = trust(slide_px2(world.landmarks["evidence"][landmarks])) * (points[:, 2] > 0)
-    grid: dict[str, Any] = {"bins": (_CELLS_ACROSS, 2 * _CELLS_ACROSS // 3), "range": np.column_stack([rays.min(0), rays.max(0)])}
+    grid: dict[str, Any] = {
+        "bins": (_CELLS_ACROSS, 2 * _CELLS_ACROSS // 3),
+        "range": np.column_stack([rays.min(0), rays.max(0)]),
+    }
     expected = np.histogramdd(points[:, :2] / points[:, 2:], weights=weights, **grid)[0] > _BUSY_CELL
     found = np.histogramdd(rays[location.features], **grid)[0] > 0
     return float((found & expected).sum() / max(expected.sum(), 1))

@@ -8,13 +8,13 @@ import numpy as np
 
 from spec_slam.core.geometry import Array
 
-_FULL_SLIDE_PX = 3.0
+_FULL_SLIDE_PX = 5.0
 _HALF_TRUST_PX = 0.4
 _MOST_VIEW_DEPENDENCE_WITH_DEPTH = 0.5
 
 
 def prior_slide_px2(view_dependence: Array) -> Array:
-    return np.asarray((_FULL_SLIDE_PX * view_dependence**2) ** 2)
+    return np.asarray((_FULL_SLIDE_PX * view_dependence**3) ** 2)
 
 
 def slide_px2(evidence: Array) -> Array:

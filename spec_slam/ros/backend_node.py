@@ -27,8 +27,8 @@ from spec_slam.warm_up import rehearse_tracking
 
 
 class BackendNode(SlamNode):
-    def __init__(self) -> None:
-        super().__init__("backend")
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
         self._out = Path(self.config.ros.output_dir).expanduser() if self.config.ros.output_dir else None
         if self._out:
             check_writable(self._out)

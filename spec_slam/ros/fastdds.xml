@@ -1,6 +1,6 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- Shared memory large enough for images at 30 Hz. -->
 <profiles xmlns="http://www.eprosima.com/XMLSchemas/fastRTPS_Profiles">
+  <!-- Shared memory large enough for images at 30 Hz. -->
   <transport_descriptors>
     <transport_descriptor>
       <transport_id>images</transport_id>
@@ -20,6 +20,24 @@
         <transport_id>network</transport_id>
       </userTransports>
       <useBuiltinTransports>false</useBuiltinTransports>
+      <!-- One lost packet loses its whole datagram, so nodes that may talk over Wi-Fi keep theirs to one packet. -->
+      <propertiesPolicy>
+        <properties>
+          <property>
+            <name>fastdds.max_message_size</name>
+            <value>${SPEC_SLAM_DATAGRAM_BYTES}</value>
+          </property>
+        </properties>
+      </propertiesPolicy>
     </rtps>
   </participant>
+  <!-- A loss is noticed at the next heartbeat, which by default is 3 s away. -->
+  <data_writer profile_name="spec_slam" is_default_profile="true">
+    <times>
+      <heartbeatPeriod>
+        <sec>0</sec>
+        <nanosec>50000000</nanosec>
+      </heartbeatPeriod>
+    </times>
+  </data_writer>
 </profiles>

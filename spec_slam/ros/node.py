@@ -3,7 +3,6 @@
 import logging
 import os
 import signal
-from collections.abc import Callable
 from pathlib import Path
 from threading import Event
 
@@ -26,6 +25,9 @@ _RCLPY_PARAMETERS = ("use_sim_time", "start_type_description_service", "qos_over
 
 
 class SlamNode(Node):
+    datagram_bytes = 1400
+    """See fastdds.xml. Nodes that send images use larger ones, which cost less."""
+
     def __init__(self, name: str) -> None:
         super().__init__(name, automatically_declare_parameters_from_overrides=True)
         self.stopping = Event()
@@ -57,11 +59,12 @@ class _ToRosLog(logging.Handler):
             self._logger.info(record.getMessage())
 
 
-def spin(make_node: Callable[[], SlamNode]) -> int:
+def spin(make_node: type[SlamNode], name: str) -> int:
     """Runs a node until it or a signal asks to stop, and gives the exit status."""
     # With Fast DDS's defaults, about half of all best-effort VGA images are lost.
     if "FASTDDS_DEFAULT_PROFILES_FILE" not in os.environ:
         os.environ.setdefault("FASTRTPS_DEFAULT_PROFILES_FILE", str(Path(__file__).with_name("fastdds.xml")))
+    os.environ["SPEC_SLAM_DATAGRAM_BYTES"] = str(make_node.datagram_bytes)
     signalled = Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: signalled.set())
@@ -69,7 +72,7 @@ def spin(make_node: Callable[[], SlamNode]) -> int:
     logging.getLogger("spec_slam").addHandler(_ToRosLog("spec_slam"))
     logging.getLogger("spec_slam").setLevel(logging.INFO)
     try:
-        node, executor = make_node(), SingleThreadedExecutor()
+        node, executor = make_node(name), SingleThreadedExecutor()
         executor.add_node(node)
         try:
             while not (signalled.is_set() or node.stopping.is_set()):

@@ -28,8 +28,10 @@ _RESEND_S, _SETTLE_S, _LONGEST_PAUSE_S = 2.0, 0.5, 2.0
 
 
 class ReplayNode(SlamNode):
-    def __init__(self) -> None:
-        super().__init__("replay")
+    datagram_bytes = 65000
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
         self._recording = _open(self.config)
         self._colour, self._depth = (self.create_publisher(Image, topics.CAMERA[role], 5) for role in (COLOUR, DEPTH))
         self._info = self.create_publisher(CameraInfo, topics.CAMERA[COLOUR_INFO], 5)

@@ -23,8 +23,8 @@ from spec_slam.warm_up import rehearse_tracking
 
 
 class TrackerNode(SlamNode):
-    def __init__(self) -> None:
-        super().__init__("tracker")
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
         # Random ids stay unique across restarts and saved maps, whatever the robot's clock says.
         self._tracker = Tracker(self.config, first_id=(1 + secrets.randbits(28)) << 34, founds_map=False)
         self._mounting = Mounting(self, self.config.ros.base_frame)

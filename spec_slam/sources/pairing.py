@@ -8,7 +8,7 @@ Item = TypeVar("Item")
 
 SAME_INSTANT_NS = 20_000_000
 _SILENT_NS = 2_000_000_000
-_MOST_WAITING = 120
+_MOST_WAITING, _CEASED = 120, 60
 
 
 class Stamped(NamedTuple, Generic[Item]):
@@ -19,15 +19,17 @@ class Stamped(NamedTuple, Generic[Item]):
 class Pairer(Generic[Item]):
     def __init__(self, patience_ns: int) -> None:
         """An image waits for its depth until images are `patience_ns` newer, and not at all once depth has ceased."""
-        self._patience_ns = patience_ns
+        self._patience_ns, self._images_since_depth = patience_ns, 0
         self._images: deque[Stamped[Item]] = deque()
         self._depths: deque[Stamped[Item]] = deque(maxlen=_MOST_WAITING)
 
     def add_image(self, stamp_ns: int, image: Item) -> None:
         self._images.append(Stamped(stamp_ns, image))
+        self._images_since_depth += 1
 
     def add_depth(self, stamp_ns: int, depth: Item) -> None:
         self._depths.append(Stamped(stamp_ns, depth))
+        self._images_since_depth = 0
 
     def pairs(self, ended: bool = False) -> Iterator[tuple[Stamped[Item], Stamped[Item] | None]]:
         while self._images and (ended or self._is_decided(self._images[0].stamp_ns)):
@@ -49,4 +51,4 @@ class Pairer(Generic[Item]):
         # Depth that is at most half a period early cannot be bettered by the next.
         period_ns = self._depths[-1].stamp_ns - self._depths[-2].stamp_ns if len(self._depths) > 1 else _SILENT_NS
         early_ns = min(abs(period_ns) // 2, SAME_INSTANT_NS)
-        return -early_ns <= lead_ns < _SILENT_NS or lead_ns < -_SILENT_NS - self._patience_ns
+        return -early_ns <= lead_ns < _SILENT_NS or self._images_since_depth > _CEASED

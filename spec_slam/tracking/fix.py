@@ -19,7 +19,7 @@ _HALF_SUPPORT_PX2 = 2.0
 _MIN_SUPPORT, _MIN_CONFIRMED, _WELL_CONFIRMED = 10.0, 0.15, 0.5
 _MAX_SIGMA_M, _MAX_SIGMA_RAD = 0.05, 0.02
 _SETTLED_PX = 1.5
-_OVERCONFIDENCE = 9.0
+_OVERCONFIDENCE = 5.0
 _BORDER_PX = 6
 _RETRY_AFTER_MISSES = 4
 
@@ -48,10 +48,9 @@ class Fix:
     def T_odom_camera(self) -> Array:
         return self.solution.T_world_camera
 
-    @property
-    def covariance(self) -> Array:
-        """The solver takes landmarks as exact and errors as independent. Neither is so, and this factor makes up."""
-        return _OVERCONFIDENCE * self.solution.covariance
+    def covariance(self, trust: float) -> Array:
+        """The solver takes landmarks as exact and errors as independent. Neither is so, least of all under glare."""
+        return (_OVERCONFIDENCE / max(trust, 0.05)) ** 2 * self.solution.covariance
 
     @property
     def support(self) -> float:

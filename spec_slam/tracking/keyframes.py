@@ -12,7 +12,7 @@ from spec_slam.tracking.local_map import LocalMap
 from spec_slam.tracking.new_landmarks import Sightings, create_landmarks
 from spec_slam.tracking.view import View
 
-_SHARE, _PARALLAX, _TURN_RAD = 0.7, 0.1, 0.25
+_SHARE, _PARALLAX, _TURN_RAD = 0.6, 0.14, 0.33
 _LOST_INTERVAL_NS = 300_000_000
 
 

@@ -16,6 +16,7 @@ from spec_slam.tracking.shutter import Shutter
 from spec_slam.tracking.view import View
 
 _LOOKS = 2
+_BREAK_NS, _FOUND_AFTER_BREAK = 600_000_000, 0.5
 
 
 class Locator:
@@ -35,7 +36,11 @@ class Locator:
             best = max(best, self._fix(view, local_map, T_odom_guess), key=_support)
             if best is not None and best.is_strong:
                 break
-        return best if best is not None and best.is_credible else None
+        if best is None or not best.is_credible or self._last is None:
+            return None
+        # After a while the camera may be anywhere, and one familiar poster does not show that it is here.
+        unbroken = self._motion.is_coasting or 0 < view.frame.stamp_ns - self._last[0].frame.stamp_ns < _BREAK_NS
+        return best if unbroken or best.inliers.sum() > _FOUND_AFTER_BREAK * len(best.tried) else None
 
     def _guesses(self, view: View, local_map: LocalMap) -> Iterator[Array]:
         """Measured or steady motion, then a sudden turn, then descriptors, which need no prior at all."""

@@ -53,10 +53,10 @@ class Tracker:
         fix, slip = self._meet_dead_reckoning(view, fix) if self._motion.is_coasting else (fix, _NO_SLIP)
         self._learn_from(view, fix)
         weights = trust(slide_px2(self._map.landmarks["evidence"][fix.rows[fix.inliers]]))
-        is_lost, keyframe = self._placement.state is State.LOST, None
+        is_lost, covariance, keyframe = self._placement.state is State.LOST, fix.covariance(weights.mean()), None
         if slip is not _NO_SLIP or self._keyframes.is_due(view, fix, float(weights.sum()), is_lost):
-            keyframe = self._add_keyframe(view, self._keyframes.sightings(view, fix, self._map), fix.covariance, slip)
-        return replace(self._result(view, fix.covariance, keyframe), pixels=fix.pixels[fix.inliers], trust=weights)
+            keyframe = self._add_keyframe(view, self._keyframes.sightings(view, fix, self._map), covariance, slip)
+        return replace(self._result(view, covariance, keyframe), pixels=fix.pixels[fix.inliers], trust=weights)
 
     def apply(self, update: MapUpdate) -> None:
         """Takes the back end's map, placed so that the last frame's odometry stays exactly what it was."""

@@ -106,7 +106,7 @@ def test_twenty_kills_in_the_midst_of_saving_leave_whole_maps(world, path):
             try:
                 writer = MapWriter(path)
                 for generation in range(1, 10**6):
-                    world.landmarks["patch"][:] = world.links["shared"][:] = generation % 256
+                    world.landmarks["position_m"][:] = world.links["shared"][:] = generation % 256
                     writer.save(world)
             finally:
                 os._exit(1)
@@ -115,7 +115,7 @@ def test_twenty_kills_in_the_midst_of_saving_leave_whole_maps(world, path):
         assert os.WIFSIGNALED(os.waitpid(child, 0)[1])
         saved = read_map(path)
         if contents(saved) != contents(world):
-            assert len(np.union1d(saved.landmarks["patch"], saved.links["shared"])) == 1
+            assert len(np.union1d(saved.landmarks["position_m"], saved.links["shared"])) == 1
 
 
 def test_a_killed_back_end_leaves_a_map_of_all_but_the_last_seconds(walk, tmp_path):

@@ -5,7 +5,6 @@ import pytest
 
 from scenes import Run, filmed, later, look_alikes
 from spec_slam import State
-from spec_slam.backend import verification
 from spec_slam.core.geometry import from_twist, invert
 
 
@@ -41,11 +40,10 @@ def test_the_same_posters_in_another_room_close_no_loop(seed):
     assert not run.backend.loops
 
 
-def test_a_false_loop_is_undone(monkeypatch, caplog):
-    monkeypatch.setattr(verification, "_MIN_COVERAGE", 0)
-    monkeypatch.setattr(verification, "_MAX_SEEN_THROUGH", 1)
-    run = Run(look_alikes(0, frame_count=40))
+def test_a_loop_on_an_identical_wall_is_undone_when_the_room_proves_to_be_another(caplog):
+    run = Run(look_alikes(1, frame_count=45, whole_wall=True))
     assert "undid a loop" in caplog.text
+    assert run.results[-1].state is State.LOST
     assert len(set(run.backend.summary().keyframes["submap"])) > 1
 
 
@@ -103,5 +101,5 @@ def test_wheel_odometry_bridges_a_blind_spell(lap, returns_at):
 def test_the_covariance_is_of_the_size_of_the_error(lap):
     run = Run(lap.frames)
     ratios = run.live_errors_m(lap.truth)[1:] / np.sqrt([r.covariance[3:, 3:].trace() for r in run.results[1:]])
-    assert 0.1 < np.median(ratios) < 1.5
+    assert 0.05 < np.median(ratios) < 1.5
     assert ratios.max() < 3

@@ -1,3 +1,6 @@
+import os
+import socket
+
 import numpy as np
 import pytest
 from diagnostic_msgs.msg import DiagnosticArray
@@ -7,11 +10,12 @@ from rclpy.parameter import Parameter
 from std_srvs.srv import SetBool, Trigger
 from tf2_msgs.msg import TFMessage
 
+from bad_link import BadLink
 from driver import Driver, links, pose
 from scenes import later
 from spec_slam import Trajectory
 from spec_slam.backend.map_file import read_map
-from spec_slam.core.geometry import from_twist
+from spec_slam.core.geometry import T_BODY_OPTICAL, from_twist
 from spec_slam.ros import convert, topics
 from spec_slam.sources.ros_messages import stamp_of
 
@@ -35,11 +39,16 @@ def choose_map(graph, path):
 
 
 def until_caught_up(graph):
+    """Waits for two reports, since the first may have been made before this call."""
+
+    def is_idle(status):
+        return "answer" not in status.message and any(
+            (x.key, x.value) == ("keyframes_waiting", "0") for x in status.values
+        )
+
     reports = graph.heard[topics.DIAGNOSTICS]
     reports.clear()
-    statuses = lambda: (report.status[0] for report in reports if "tracker" in report.status[0].name)  # noqa: E731
-    waiting = lambda status: {pair.key: pair.value for pair in status.values}["keyframes_waiting"]  # noqa: E731
-    graph.until(lambda: any("answer" not in status.message and waiting(status) == "0" for status in statuses()))
+    graph.until(lambda: sum(is_idle(report.status[0]) for report in reports) >= 2)
 
 
 def test_save_reset_load_localise_and_set_the_pose(graph, walk, tmp_path):
@@ -50,10 +59,10 @@ def test_save_reset_load_localise_and_set_the_pose(graph, walk, tmp_path):
     def visit(frames, seconds):
         """The pose in the map at the end, or None if it is unknown."""
         frames = later(frames, seconds)
-        for start in range(0, len(frames), 12):
+        for part in (frames[:-2], frames[-2:]):
             until_caught_up(graph)
-            driver.play(frames[start : start + 12])
-        until_caught_up(graph)
+            driver.play(part)
+        graph.until(lambda: not graph.executor.spin_once(timeout_sec=0.2))
         return pose(poses[-1]) if poses and stamp_of(poses[-1]) == frames[-1].stamp_ns else None
 
     graph.start("tracker")
@@ -76,7 +85,6 @@ def test_save_reset_load_localise_and_set_the_pose(graph, walk, tmp_path):
         hint = PoseWithCovarianceStamped(header=convert.header(0, "map"))
         hint.pose.pose = convert.pose(expected @ from_twist(np.array([0, 0, 0, shift_m, 0, 0])))
         hints.publish(hint)
-        until_caught_up(graph)
         found = visit(walk.frames[12:30], seconds)
         assert found is None if shift_m > 2 else found == pytest.approx(expected, abs=0.01)
     graph.stop("backend")
@@ -102,6 +110,38 @@ def test_the_tracker_outlives_the_back_end_and_catches_it_up(graph, walk, tmp_pa
     until_caught_up(graph)
     graph.stop("backend")
     assert_whole(tmp_path / "map.db", walk)
+
+
+@pytest.fixture
+def link(monkeypatch):
+    isolated = [name for _, name in socket.if_nameindex()] == ["lo"]
+    if not (isolated and os.geteuid() == 0 and os.access("/dev/net/tun", os.W_OK)):
+        pytest.skip("needs a network namespace of its own, as scripts/test makes, and /dev/net/tun")
+    monkeypatch.setenv("ROS_AUTOMATIC_DISCOVERY_RANGE", "SUBNET")
+    bad_link = BadLink()
+    yield bad_link
+    bad_link.close()
+
+
+def test_two_machines_on_a_link_that_is_cut_and_loses_packets(link, graph, walk, tmp_path):
+    driver, reports = Driver(graph), graph.listen(DiagnosticArray, topics.DIAGNOSTICS)
+    graph.start("tracker")
+    graph.start("backend", {"map.path": tmp_path / "map.db"}, prefix=link.far)
+    until_caught_up(graph)
+    driver.play(walk.frames[:15])
+    until_caught_up(graph)
+    assert link.carried_bytes > 100_000
+    link.loss = 1.0
+    driver.play(walk.frames[15:40])
+    graph.until(lambda: "does not answer" in reports[-1].status[0].message)
+    link.loss = 0.05
+    driver.play(walk.frames[40:])
+    until_caught_up(graph)
+    graph.stop("backend")
+    assert_whole(tmp_path / "map.db", walk)
+    odometry = Trajectory.of([(stamp_of(message), pose(message) @ T_BODY_OPTICAL) for message in driver.odometry])
+    assert len(odometry) == 60
+    assert odometry.error_m(walk.truth) < 0.01
 
 
 def assert_whole(path, walk):

@@ -22,5 +22,7 @@ def test_each_image_gets_its_own_depth_however_they_arrive(offset_ms, delay_ms, 
 def test_images_stop_waiting_once_depth_has_ceased():
     pairer = Pairer(250 * MS)
     pairer.add_depth(0, "depth")
-    pairer.add_image(5000 * MS, "image")
-    assert [depth for _, depth in pairer.pairs()] == [None]
+    for number in range(100):
+        pairer.add_image((1000 + 33 * number) * MS, number)
+        released = list(pairer.pairs())
+    assert [(image.item, depth) for image, depth in released] == [(99, None)]
