@@ -2,9 +2,15 @@
 /**:
   ros__parameters:
     input:
+      # rgbd, stereo or mono. Empty: the best that a recording has; rgbd on live topics.
+      sensor: ""
+      # Use the IMU, if there is one.
+      imu: true
+      # A calibration file that overrides the input's own.
+      calibration: ""
       # The image topic of a bag with several cameras. Empty: find it.
       colour_topic: ""
-      # The bag's depth topic, registered to colour. Empty: find it.
+      # The bag's depth topic. Empty: find it.
       depth_topic: ""
       # Wheel odometry (nav_msgs/Odometry), to predict motion and bridge blind spells.
       wheel_topic: ""
@@ -13,6 +19,10 @@
     tracking:
       # Landmarks to keep in view. Fewer is faster. From 100 to 2000.
       features: 400
+      # A single camera's height above level ground, for scale. 0: unknown. From 0 to 100.
+      camera_height_m: 0.0
+      # The rolling shutter's; 0 is global. -1: the input's, or else learnt. From -1 to 100.
+      readout_ms: -1.0
       # Depth readings beyond this are ignored. From 0.5 to 100.
       max_depth_m: 10.0
     mask:
@@ -48,8 +58,6 @@
     replay:
       # The recording that the `replay` node plays. `demo` is the simulated room.
       path: ""
-      # A calibration file that overrides the recording's own.
-      calibration: ""
       # Speed, relative to the recording's. From 0.01 to 1000.
       rate: 1.0
       # Wait for the tracker after each frame, so that none is lost.

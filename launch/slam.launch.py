@@ -18,6 +18,8 @@ ARGUMENTS = [
     ("rviz", "false", "Start RViz"),
     ("log_level", "info", "debug, info, warn or error"),
     ("output_dir", "", "Where results are written at the end; overrides ros.output_dir"),
+    ("sensor", "", "rgbd, stereo or mono; overrides input.sensor"),
+    ("calibration", "", "A calibration file; overrides input.calibration"),
     ("map", "", "The map file to continue, or to make; overrides map.path"),
     ("localize", "", "true leaves that file as it is; overrides map.localize"),
     ("nodes", "all", "Which run on this machine: all, tracker or backend"),
@@ -25,7 +27,13 @@ ARGUMENTS = [
 ]
 
 
-SETTINGS = {"output_dir": ("ros.output_dir", str), "map": ("map.path", str), "localize": ("map.localize", bool)}
+SETTINGS = {
+    "sensor": ("input.sensor", str),
+    "calibration": ("input.calibration", str),
+    "output_dir": ("ros.output_dir", str),
+    "map": ("map.path", str),
+    "localize": ("map.localize", bool),
+}
 
 
 def nodes(context: LaunchContext) -> list[Node]:

@@ -3,7 +3,8 @@
 from spec_slam.core.camera import Camera
 from spec_slam.core.config import Config
 from spec_slam.core.errors import SpecSlamError
-from spec_slam.core.frame import Frame
+from spec_slam.core.frame import Frame, RightImage
+from spec_slam.core.imu import Imu
 from spec_slam.core.trajectory import Trajectory
 from spec_slam.pipeline import Slam
 from spec_slam.results import Results
@@ -14,7 +15,9 @@ __all__ = [
     "Camera",
     "Config",
     "Frame",
+    "Imu",
     "Results",
+    "RightImage",
     "Slam",
     "SpecSlamError",
     "State",

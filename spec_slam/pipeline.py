@@ -52,7 +52,8 @@ class Slam:
         if result.pose is not None:
             if not self._poses:
                 self._claim_folder()
-            self._poses.add(result.pose)
+            for pose in (*result.earlier, result.pose):
+                self._poses.add(pose)
         if self._frames_since_question is not None:
             self._frames_since_question += 1
             if result.keyframe is not None or self._frames_since_question >= _FRAMES_PER_ANSWER:

@@ -39,6 +39,7 @@ class Results:
             "frames": sum(states.values()),
             "tracked": len(trajectory),
             "live_states": {state.value: states.get(state, 0) for state in State},
+            "metric_scale": bool(summary.keyframes["metric"][summary.keyframes["submap"] == summary.main_submap].any()),
             "distance_m": round(trajectory.length_m, 3),
             "keyframes": summary.kept_keyframes,
             "landmarks": summary.landmarks,

@@ -26,7 +26,15 @@ class Film:
 
 @cache
 def filmed(seed, glossy, frame_count, camera=CAMERA, rate_hz=15.0, **walk):
-    recording = SimulatedRecording(room(seed, glossy), Walk(seed, **walk), frame_count, rate_hz, camera)
+    return film_of(SimulatedRecording(room(seed, glossy), Walk(seed, **walk), frame_count, rate_hz, camera))
+
+
+@cache
+def with_rig(sensor, frame_count, camera=CAMERA, **rig):
+    return film_of(SimulatedRecording(room(2, False), Walk(2), frame_count, 15.0, camera, sensor=sensor, **rig))
+
+
+def film_of(recording):
     return Film(list(recording.frames()), recording.truth())
 
 
@@ -40,8 +48,8 @@ class Run:
     def feed(self, frames):
         for frame in frames:
             self.results.append(result := self.tracker.track(frame))
-            if result.pose is not None:
-                self.poses.add(result.pose)
+            for pose in filter(None, (*result.earlier, result.pose)):
+                self.poses.add(pose)
             if result.keyframe is not None:
                 self.tracker.apply(self.backend.process(result.keyframe))
 

@@ -30,7 +30,7 @@ def write_folder(folder, frames):
 
 
 def read_trajectory(path):
-    rows = [line.split() for line in path.read_text().splitlines()]
+    rows = [line.split() for line in path.read_text().splitlines() if not line.startswith("#")]
     return Trajectory.of([(parse_stamp(t, ""), from_quaternion(np.double(r[:3]), np.double(r[3:]))) for t, *r in rows])
 
 
@@ -128,6 +128,30 @@ class BagWriter:
             if frame.depth_m is not None:
                 suffix, message = self.depth(self.header(time_ns + offset_ns, OPTICAL), frame.depth_m, depth, padding)
                 self.write(f"{prefix}/aligned_depth_to_color/image_raw{suffix}", time_ns + delay_ns, message)
+
+    def stereo(self, frames, prefix="/camera/camera"):
+        for frame in frames:
+            views = (frame.image, 0.0), (frame.right.image, frame.right.T_left_right[0, 3])
+            for number, (image, baseline_m) in enumerate(views, 1):
+                head = self.header(frame.stamp_ns, OPTICAL)
+                self.write(
+                    f"{prefix}/infra{number}/camera_info", frame.stamp_ns, self.info(head, frame.camera, baseline_m)
+                )
+                self.write(
+                    f"{prefix}/infra{number}/image_rect_raw", frame.stamp_ns, self.colour(head, image, "mono8")[1]
+                )
+
+    def imu(self, frames, R_camera_imu, topics=("imu",), lead_s=0):
+        for row in np.concatenate([frame.imu.samples for frame in frames]):
+            rate, force = (self.make("geometry_msgs/Vector3", *part @ R_camera_imu) for part in (row[1:4], row[4:]))
+            head, none = self.header(round((row[0] + lead_s) * 1e9), "imu"), np.zeros(9)
+            upright = self.make("geometry_msgs/Quaternion", 0, 0, 0, 1)
+            for topic in topics:
+                self.write(
+                    f"/camera/camera/{topic}",
+                    round(row[0] * 1e9),
+                    self.make("sensor_msgs/Imu", head, upright, none, rate, none, force, none),
+                )
 
 
 def write_bag(path, frames, kind="mcap", **options):

@@ -6,13 +6,14 @@ import numpy as np
 
 from spec_slam.backend import upkeep
 from spec_slam.backend.bundle import adjust
+from spec_slam.backend.gauge import Gauge
 from spec_slam.backend.history import History
 from spec_slam.backend.loops import LoopDetector
 from spec_slam.backend.map import Map
 from spec_slam.backend.pose_graph import close_loop, link_up, note_drift
 from spec_slam.backend.probation import Probation
 from spec_slam.core.config import Config
-from spec_slam.core.geometry import Array, invert, moved_covariance, transform
+from spec_slam.core.geometry import Array, invert, moved_covariance, scaled, transform
 from spec_slam.core.messages import LANDMARK, PLACEMENT, Keyframe, MapSummary, MapUpdate
 from spec_slam.core.trust import slide_px2, trust
 
@@ -29,6 +30,7 @@ class Backend:
     def __init__(self, config: Config, world: Map | None = None, keep_history: bool = True) -> None:
         self._config, self._keeps_record, self.map = config.backend, config.mask.record, world or Map()
         self._detector, self._history = LoopDetector(self.map), History(self.map, keep_history)
+        self._gauge = Gauge(self.map, self._history, config.tracking.camera_height_m)
         self._probation: Probation | None = None
         self._loaded = len(self.map.keyframes)
         self._main: int | None = None
@@ -49,6 +51,8 @@ class Backend:
         if self._sweep:
             adjust(world, self._sweep.pop(), self._keeps_record, _SWEEP_KERNELS)
         adjust(world, np.union1d(world.covisible(row)[0][: self._config.window], row), self._keeps_record)
+        self._gauge.note(keyframe)
+        self._gauge.update(may_move=not (self._probation or self._detector.is_undecided))
         note_drift(world, row, keyframe.covariance)
         update = self._update(row, keyframe)
         if update.is_main_map and self._main not in (None, update.submap):
@@ -66,6 +70,7 @@ class Backend:
         for block in _blocks(np.arange(max(self.map.frozen, self._loaded), len(self.map.keyframes)), _FINAL_BLOCK):
             adjust(self.map, block, self._keeps_record, _FINAL_KERNELS)
         if self.map.home is None and len(self.map.keyframes):
+            self._gauge.update(may_move=True, final=True)
             submaps, sizes = np.unique(self._history.keyframes()["submap"], return_counts=True)
             self.map.home = int(submaps[sizes.argmax()])
         return self.summary()
@@ -112,14 +117,17 @@ class Backend:
     def _update(self, row: int, keyframe: Keyframe) -> MapUpdate:
         world, rows = self.map, self._local_landmarks(row)
         held = np.isin(world.landmarks["id"][rows], np.append(keyframe.records["id"], keyframe.new_landmarks["id"]))
-        submap = int(world.keyframes["submap"][row])
+        submap, scale = int(world.keyframes["submap"][row]), float(world.keyframes["scale"][row])
         return MapUpdate(
             keyframe_id=keyframe.id,
             segment=keyframe.segment,
             submap=submap,
             is_main_map=submap == world.main_submap(),
+            is_metric=bool(world.keyframes["metric"][row]),
+            scale=scale,
+            inertial=self._gauge.inertial,
             T_map_odom=world.T_map_odom(row),
-            drift=moved_covariance(keyframe.T_odom_camera, world.keyframes["drift"][row]),
+            drift=moved_covariance(scaled(keyframe.T_odom_camera, scale), world.keyframes["drift"][row]),
             held=world.landmarks.take(rows[held], PLACEMENT),
             added=world.landmarks.take(rows[~held], LANDMARK),
         )

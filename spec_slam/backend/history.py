@@ -3,7 +3,7 @@
 import numpy as np
 
 from spec_slam.backend.map import Map
-from spec_slam.core.geometry import Array, invert
+from spec_slam.core.geometry import Array, invert, scaled
 from spec_slam.core.messages import KEYFRAME_POSE
 from spec_slam.core.table import Table
 
@@ -19,7 +19,13 @@ class History:
         """`heir` is settled, and so stays for good."""
         keyframes, poses = self._map.keyframes, self._map.keyframes["T_map_camera"]
         columns = {name: keyframes[name][row] for name in KEYFRAME_POSE.names or ()}
-        self._retired.append(1, heir=keyframes["id"][heir], T_heir_camera=invert(poses[heir]) @ poses[row], **columns)
+        # In the heir's unit of odometry, which stays the same when the map is rescaled.
+        unit = keyframes["scale"][heir]
+        columns |= {
+            "scale": columns["scale"] / unit,
+            "T_heir_camera": scaled(invert(poses[heir]) @ poses[row], 1 / unit),
+        }
+        self._retired.append(1, heir=keyframes["id"][heir], **columns)
         if not self._unbounded and len(self._retired) > 2 * _RECENT:
             self._retired.keep(np.arange(len(self._retired)) >= _RECENT)
         self._map.remove_keyframe(row, heir)
@@ -31,9 +37,8 @@ class History:
         )
         order = np.argsort(kept["id"])
         heirs = kept[order[np.searchsorted(kept["id"], self._retired["heir"], sorter=order)]]
-        retired["submap"], retired["T_map_camera"] = (
-            heirs["submap"],
-            heirs["T_map_camera"] @ self._retired["T_heir_camera"],
-        )
+        retired[["submap", "metric"]] = heirs[["submap", "metric"]]
+        retired["T_map_camera"] = heirs["T_map_camera"] @ scaled(self._retired["T_heir_camera"], heirs["scale"])
+        retired["scale"] *= heirs["scale"]
         both = np.concatenate([kept, retired])
         return both[np.argsort(both["id"])]

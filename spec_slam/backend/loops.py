@@ -6,7 +6,7 @@ from spec_slam.backend.map import Map
 from spec_slam.backend.places import PlaceIndex
 from spec_slam.backend.pose_graph import path_length_m
 from spec_slam.backend.verification import Loop, verify
-from spec_slam.core.geometry import Array, invert, separation
+from spec_slam.core.geometry import Array, invert, scaled, separation
 from spec_slam.core.messages import Keyframe
 
 _SAME_VIEW = 0.6
@@ -43,7 +43,7 @@ class LoopDetector:
             self._unconfirmed = None
         self._hint_left -= 1
         for partner in self._partners(row, keyframe, connected):
-            loop = verify(self._map, row, partner, keyframe.features, connected)
+            loop = verify(self._map, row, partner, keyframe, connected)
             if loop and self._is_plausible(loop):
                 earlier, self._unconfirmed = self._unconfirmed, loop
                 if earlier and max(loop.support, earlier.support) >= _STRONG_SUPPORT and self._agree(earlier, loop):
@@ -72,7 +72,7 @@ class LoopDetector:
     def _nearest_view(self, row: int, keyframe: Keyframe, connected: Array) -> int | None:
         world, (submap, pose) = self._map, self._expected(row)
         poses = world.keyframes["T_map_camera"]
-        depth_m = 1 / np.median(keyframe.observations["inverse_depth_per_m"].clip(0.1))
+        depth_m = keyframe.typical_depth * world.keyframes["scale"][row]
         gaze_m = (poses - pose)[:, :3, 3] + depth_m * (poses - pose)[:, :3, 2]
         distance = np.linalg.norm(gaze_m, axis=1) / depth_m + (1 - poses[:, :3, 2] @ pose[:3, 2])
         distance[world.keyframes["submap"] != submap] = distance[world.landmarks["host"][connected]] = np.inf
@@ -82,7 +82,11 @@ class LoopDetector:
     def _correction(self, loop: Loop, keyframe: int) -> Array:
         """The motion that the loop asks of a keyframe near its own."""
         poses = self._map.keyframes["T_map_camera"]
-        moved = poses[loop.partner] @ loop.T_partner_camera @ invert(poses[loop.keyframe]) @ poses[keyframe]
+        moved = (
+            poses[loop.partner]
+            @ loop.T_partner_camera
+            @ scaled(invert(poses[loop.keyframe]) @ poses[keyframe], loop.growth)
+        )
         return invert(poses[keyframe]) @ moved
 
     def _is_plausible(self, loop: Loop) -> bool:

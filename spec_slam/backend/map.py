@@ -4,7 +4,7 @@ from itertools import repeat
 
 import numpy as np
 
-from spec_slam.core.geometry import Array, invert
+from spec_slam.core.geometry import Array, invert, scaled
 from spec_slam.core.jit import allocating_kernel
 from spec_slam.core.messages import KEYFRAME_POSE, LANDMARK, OBSERVATION, Keyframe, move_landmarks
 from spec_slam.core.table import Table
@@ -17,6 +17,7 @@ _STORED_KEYFRAME = np.dtype(
         *KEYFRAME_POSE.descr,
         ("focal_px", "f4"),
         ("drift", "f8", (6, 6)),  # covariance against the sub-map's anchor, in the camera frame
+        ("level", "?"),  # its sub-map's z axis points against gravity
         ("settled", "?"),  # it has been judged worth keeping
     ]
 )
@@ -51,20 +52,22 @@ class Map:
         """A keyframe continues the one before it; one from a new segment starts a sub-map."""
         row, T_map_camera = len(self.keyframes), keyframe.T_odom_camera
         continues = row > 0 and self.keyframes["segment"][-1] == keyframe.segment
+        state = {"submap": keyframe.id, "scale": 1.0, "metric": keyframe.is_ranged, "level": False}
         if continues:
-            T_map_camera = self.T_map_odom(row - 1) @ keyframe.odom_slip @ T_map_camera
+            state = {name: self.keyframes[name][-1] for name in state}
+            T_map_camera = self.T_map_odom(row - 1) @ scaled(keyframe.odom_slip @ T_map_camera, state["scale"])
         self.keyframes.append(
             1,
             id=keyframe.id,
             segment=keyframe.segment,
-            submap=self.keyframes["submap"][-1] if continues else keyframe.id,
             stamp_ns=keyframe.stamp_ns,
             T_map_camera=T_map_camera,
             T_odom_camera=keyframe.T_odom_camera,
             focal_px=keyframe.focal_px,
+            **state,
         )
         new = keyframe.new_landmarks.copy()
-        move_landmarks(new, T_map_camera)
+        move_landmarks(new, T_map_camera, state["scale"])
         columns = {name: new[name] for name in LANDMARK.names or ()}
         rows = self.landmarks.append(len(new), host=row, alive=True, **columns)
         self._landmark_rows.update(zip(new["id"].tolist(), rows.tolist(), strict=True))
@@ -116,7 +119,9 @@ class Map:
         self._landmark_rows = {landmark_id: row for row, landmark_id in enumerate(self.landmarks["id"].tolist())}
 
     def T_map_odom(self, keyframe: int) -> Array:
-        return self.keyframes["T_map_camera"][keyframe] @ invert(self.keyframes["T_odom_camera"][keyframe])
+        return self.keyframes["T_map_camera"][keyframe] @ invert(
+            scaled(self.keyframes["T_odom_camera"][keyframe], self.keyframes["scale"][keyframe])
+        )
 
     def main_submap(self) -> int:
         """The oldest that is not dwarfed by another, since a change moves the map frame under its users."""
@@ -149,11 +154,15 @@ class Map:
         order = order[(shared[order] >= _MIN_SHARED) | (keyframes[order] == keyframe)]
         return keyframes[order], shared[order]
 
-    def move_keyframes(self, keyframes: Array, T_map_camera: Array) -> None:
-        """Landmarks go with the keyframes that host them."""
-        motion = np.tile(np.eye(4), (len(self.keyframes), 1, 1))
-        motion[keyframes] = T_map_camera @ np.linalg.inv(self.keyframes["T_map_camera"][keyframes])
+    def move_keyframes(self, keyframes: Array, T_map_camera: Array, growth: Array | float = 1.0) -> None:
+        """Landmarks go with the keyframes that host them, and what each keyframe sees grows by `growth`."""
+        motion, factors = np.tile(np.eye(4), (len(self.keyframes), 1, 1)), np.ones((len(keyframes), 6))
+        factors[:, 3:] = np.reshape(growth, (-1, 1))
+        grown = T_map_camera * factors[:, None, [3, 4, 5, 0]]
+        motion[keyframes] = grown @ np.linalg.inv(self.keyframes["T_map_camera"][keyframes])
         self.keyframes["T_map_camera"][keyframes] = T_map_camera
+        self.keyframes["scale"][keyframes] *= growth
+        self.keyframes["drift"][keyframes] *= factors[:, None] * factors[..., None]
         rows = _rows_with(self.landmarks["host"], keyframes, len(self.keyframes))
         motion = motion[self.landmarks["host"][rows]]
         for name in ("position_m", "spread_m", "axes_m"):

@@ -4,7 +4,7 @@ import numpy as np
 
 from spec_slam.backend.map import Map
 from spec_slam.backend.verification import Loop, seen_through
-from spec_slam.core.geometry import Array, invert
+from spec_slam.core.geometry import Array, invert, scaled
 from spec_slam.core.messages import Keyframe
 
 _KEYFRAMES = 16
@@ -17,9 +17,9 @@ class Probation:
 
     def __init__(self, world: Map, loop: Loop, neighbourhood: Array, connected: Array) -> None:
         self._map, self.loop, self.near_side = world, loop, neighbourhood
-        self._poses, self._submaps = world.keyframes["T_map_camera"].copy(), world.keyframes["submap"].copy()
+        self._poses, self._scales = world.keyframes["T_map_camera"].copy(), world.keyframes["scale"].copy()
         self._strikes = 0
-        self._drift = world.keyframes["drift"].copy()
+        self._states = {name: world.keyframes[name].copy() for name in ("submap", "drift", "metric", "level")}
         self._far_side = np.delete(np.arange(len(world.landmarks)), connected)
         self._evidence = self._last_evidence = world.landmarks["evidence"][self._far_side]
 
@@ -53,9 +53,12 @@ class Probation:
         older, newer = np.sort([links["first"], links["second"]], axis=0)
         links.keep((newer < first) | (older >= first) | np.isin(older, self.near_side))
         world.landmarks["evidence"][self._far_side] = self._evidence
-        later = self._poses[first] @ invert(keyframes["T_map_camera"][first]) @ keyframes["T_map_camera"][first + 1 :]
-        world.move_keyframes(np.arange(len(keyframes)), np.concatenate([self._poses, later]))
-        for name, before in (("submap", self._submaps), ("drift", self._drift)):
+        poses, growth = keyframes["T_map_camera"], self._scales / keyframes["scale"][: first + 1]
+        later = self._poses[first] @ scaled(invert(poses[first]) @ poses[first + 1 :], growth[first])
+        world.move_keyframes(
+            np.arange(len(poses)), np.concatenate([self._poses, later]), np.pad(growth, (0, len(later)), "edge")
+        )
+        for name, before in self._states.items():
             keyframes[name][: first + 1], keyframes[name][first + 1 :] = before, before[first]
 
     def moved_keyframes(self) -> Array:

@@ -8,7 +8,7 @@ from spec_slam.core.jit import allocating_kernel
 from spec_slam.core.residuals import linearise, ray_chi2, robust_weights
 from spec_slam.core.trust import sensor_depth_applies, weighted
 
-_STEP_SIGMA = 0.2  # damping, as a share of a landmark's range
+_STEP_SIGMA = 0.5  # damping, as a share of a landmark's range; all that holds one with no depth and one view
 _MOST_CHI2, _PRIOR_FREEDOM = 30.0, 2
 _FARTHEST_M = 200.0
 
@@ -23,10 +23,7 @@ class Structure:
         self.landmark = np.searchsorted(landmarks, landmark_rows)
         evidence = world.landmarks["evidence"].take(landmark_rows)
         self.observations = weighted(world.observations["measured"].take(rows), evidence, world.focal_px)
-        # A landmark whose depth readings proved false keeps only a hint of its first one, to stay well-posed.
-        is_host = world.landmarks["host"][landmark_rows] == self.keyframe
-        weight = self.observations["inverse_depth_weight_m"]
-        weight[:] = np.where(sensor_depth_applies(evidence), weight, is_host * np.minimum(weight, 5))
+        self.observations["inverse_depth_weight_m"] *= sensor_depth_applies(evidence)
         self.linearise()
 
     def linearise(self, widening: float = 1.0) -> None:

@@ -9,6 +9,7 @@ from scipy.spatial import KDTree
 from spec_slam.backend.map import Map
 from spec_slam.core.geometry import Array, invert, transform
 from spec_slam.core.matching import Location, locate
+from spec_slam.core.messages import Keyframe
 from spec_slam.core.trust import slide_px2, trust
 
 _NEIGHBOURS = 5
@@ -22,13 +23,16 @@ class Loop:
     keyframe: int
     partner: int
     T_partner_camera: Array
+    growth: float
+    """How much larger the partner's side has this place. Only a single camera's scale drifts."""
     landmarks: Array
     observations: Array
     support: float
     """Inliers, each counted by its trust."""
 
 
-def verify(world: Map, row: int, partner: int, features: Array, connected: Array) -> Loop | None:
+def verify(world: Map, row: int, partner: int, keyframe: Keyframe, connected: Array) -> Loop | None:
+    features = keyframe.features
     candidates = np.setdiff1d(world.landmarks_seen_by(world.covisible(partner)[0][:_NEIGHBOURS]), connected)
     location = locate(features, world.landmarks["descriptor"][candidates], world.landmarks["position_m"][candidates])
     if location is None or location.depth_agreement < _MIN_DEPTH_AGREEMENT:
@@ -42,7 +46,21 @@ def verify(world: Map, row: int, partner: int, features: Array, connected: Array
     ):
         return None
     T_partner_camera = invert(world.keyframes["T_map_camera"][partner]) @ location.T_world_camera
-    return Loop(row, partner, T_partner_camera, landmarks, features["observation"][location.features], support)
+    growth = 1.0 if keyframe.is_ranged else _growth(world, row, landmarks, location.T_world_camera)
+    if growth is None:
+        return None
+    return Loop(row, partner, T_partner_camera, growth, landmarks, features["observation"][location.features], support)
+
+
+def _growth(world: Map, row: int, landmarks: Array, T_map_camera: Array) -> float | None:
+    """Compares the depths of old and new landmarks that lie close together in the image."""
+    theirs = transform(invert(T_map_camera), world.landmarks["position_m"][landmarks])
+    own = world.landmarks_seen_by(np.array([row]))
+    own = own[world.landmarks["host"][own] != row]
+    ours = transform(invert(world.keyframes["T_map_camera"][row]), world.landmarks["position_m"][own])
+    distance, nearest = KDTree(ours[:, :2] / ours[:, 2:]).query(theirs[:, :2] / theirs[:, 2:])
+    near = distance < 12 / world.focal_px
+    return float(np.median(theirs[near, 2] / ours[nearest[near], 2])) if near.sum() >= 8 else None
 
 
 def seen_through(world: Map, landmarks: Array, features: Array, T_map_camera: Array) -> float:

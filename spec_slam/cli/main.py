@@ -50,9 +50,9 @@ def _parser() -> ArgumentParser:
     demo.add_argument("--out", type=Path, default=Path("spec_slam_demo"), metavar="DIR", help="default: %(default)s")
 
     run = commands.add_parser("run", help="track and map a recording")
-    run.add_argument("input", type=Path, help="a bag (ROS 1, sqlite3, MCAP) or a folder in TUM's layout")
+    run.add_argument("input", type=Path, help="a bag (ROS 1, sqlite3, MCAP) or a TUM, EuRoC or KITTI folder")
     run.add_argument("--out", type=Path, required=True, metavar="DIR", help="where the results go")
-    run.add_argument("--sensor", choices=["rgbd"], help="default: everything that the input has")
+    run.add_argument("--sensor", choices=["rgbd", "stereo", "mono"], help="default: everything that the input has")
     run.add_argument("--no-imu", action="store_true", help="ignore the input's IMU")
     run.add_argument("--no-mask", action="store_true", help="trust every landmark alike")
     run.add_argument("--max-frames", type=_positive, metavar="N", help="stop after N frames")

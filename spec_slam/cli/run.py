@@ -25,12 +25,9 @@ _MOST_WARNINGS = 100
 
 def execute(arguments: Namespace) -> int:
     config = load_config(arguments)
-    config = config.without_mask() if arguments.no_mask else config
-    config = config.updated({"map.path": str(arguments.map or config.map.path)})
-    config = config.updated({"map.localize": arguments.localize or config.map.localize})
     warnings = _Warnings()
     logging.getLogger("spec_slam").addHandler(warnings)
-    recording = open_recording(arguments.input, config, arguments.calibration)
+    recording = open_recording(arguments.input, config)
     began_s, failure = time.perf_counter(), None
     count = min(recording.frame_count, arguments.max_frames or recording.frame_count)
     with Slam(config, arguments.out) as slam, _interruptible() as stop:
@@ -41,10 +38,15 @@ def execute(arguments: Namespace) -> int:
         seconds = round(time.perf_counter() - began_s, 2)
         summary = slam.finish(interrupted=stop.is_set(), seconds=seconds, warnings=warnings.messages).summary
     if summary["tracked"]:
-        print("Tracked {tracked} of {frames} frames over {distance_m:.1f} m.".format(**summary))
+        way = "over {distance_m:.1f} m" if summary["metric_scale"] else "at an unknown scale"
+        print(f"Tracked {{tracked}} of {{frames}} frames {way}.".format(**summary))
         print(f"Results are in {arguments.out}")
     elif not (failure or stop.is_set()):
-        wanted = f"shows a place in {config.map.path}" if config.map.path else "has enough texture and depth to track"
+        wanted = (
+            f"shows a place in {config.map.path}"
+            if config.map.path
+            else "has enough texture and depth, or motion, to track"
+        )
         failure = InputError(f"none of the {summary['frames']} frames {wanted}")
     if failure:
         raise failure

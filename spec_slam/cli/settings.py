@@ -1,10 +1,18 @@
-"""The config that `--config` and `--set` describe."""
+"""The config that the command line describes."""
 
 from argparse import Namespace
+from typing import Any
 
-from spec_slam.core.config import Config
+from spec_slam.core.config import NO_MASK, Config
 from spec_slam.core.errors import ConfigError
 from spec_slam.core.text_files import parse_yaml
+
+_OPTIONS = {"sensor": "input.sensor", "calibration": "input.calibration", "map": "map.path"}
+_FLAGS: dict[str, dict[str, Any]] = {
+    "no_imu": {"input.imu": False},
+    "no_mask": NO_MASK,
+    "localize": {"map.localize": True},
+}
 
 
 def load_config(arguments: Namespace) -> Config:
@@ -15,4 +23,7 @@ def load_config(arguments: Namespace) -> Config:
         if not equals:
             raise ConfigError(f"--set got {assignment!r}; expected KEY=VALUE")
         config = config.updated({key: text if key in text_keys else parse_yaml(text, f"--set {key}", ConfigError)})
-    return config
+    options = {key: str(value) for name, key in _OPTIONS.items() if (value := getattr(arguments, name, None))}
+    for name, changes in _FLAGS.items():
+        options |= changes if getattr(arguments, name, False) else {}
+    return config.updated(options)

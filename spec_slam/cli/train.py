@@ -30,7 +30,7 @@ def execute(arguments: Namespace) -> int:
     if not (arguments.recordings or arguments.from_scratch):
         raise ConfigError("name a recording to fine-tune on, or give --from-scratch")
     config, out = load_config(arguments), arguments.out
-    recordings = [open_recording(path, config, arguments.calibration) for path in arguments.recordings]
+    recordings = [open_recording(path, config) for path in arguments.recordings]
     photographs = read_photographs(arguments.pictures)
     samples, steps, rate = _FROM_SCRATCH if arguments.from_scratch else _FINE_TUNING
     torch.manual_seed(arguments.seed)

@@ -10,6 +10,8 @@ from spec_slam.core.errors import ConfigError
 from spec_slam.core.text_files import read_yaml, yaml_text
 
 Value = TypeVar("Value")
+SENSORS = RGBD, STEREO, MONO = "rgbd", "stereo", "mono"
+NO_MASK = {"mask.network": False, "mask.record": False}
 
 
 def _setting(default: Value, meaning: str, limits: tuple[float, float] | None = None) -> Value:
@@ -18,8 +20,11 @@ def _setting(default: Value, meaning: str, limits: tuple[float, float] | None = 
 
 @dataclass(frozen=True)
 class InputConfig:
+    sensor: str = _setting("", "rgbd, stereo or mono. Empty: the best that a recording has; rgbd on live topics.")
+    imu: bool = _setting(True, "Use the IMU, if there is one.")
+    calibration: str = _setting("", "A calibration file that overrides the input's own.")
     colour_topic: str = _setting("", "The image topic of a bag with several cameras. Empty: find it.")
-    depth_topic: str = _setting("", "The bag's depth topic, registered to colour. Empty: find it.")
+    depth_topic: str = _setting("", "The bag's depth topic. Empty: find it.")
     wheel_topic: str = _setting("", "Wheel odometry (nav_msgs/Odometry), to predict motion and bridge blind spells.")
     png_depth_per_m: float = _setting(5000.0, "Units per metre in a folder's depth images.", (1, 65535))
 
@@ -27,6 +32,12 @@ class InputConfig:
 @dataclass(frozen=True)
 class TrackingConfig:
     features: int = _setting(400, "Landmarks to keep in view. Fewer is faster.", (100, 2000))
+    camera_height_m: float = _setting(
+        0.0, "A single camera's height above level ground, for scale. 0: unknown.", (0, 100)
+    )
+    readout_ms: float = _setting(
+        -1.0, "The rolling shutter's; 0 is global. -1: the input's, or else learnt.", (-1, 100)
+    )
     max_depth_m: float = _setting(10.0, "Depth readings beyond this are ignored.", (0.5, 100))
 
 
@@ -62,7 +73,6 @@ class RosConfig:
 @dataclass(frozen=True)
 class ReplayConfig:
     path: str = _setting("", "The recording that the `replay` node plays. `demo` is the simulated room.")
-    calibration: str = _setting("", "A calibration file that overrides the recording's own.")
     rate: float = _setting(1.0, "Speed, relative to the recording's.", (0.01, 1000))
     wait: bool = _setting(False, "Wait for the tracker after each frame, so that none is lost.")
 
@@ -85,6 +95,9 @@ class Config:
             if limits and not limits[0] <= value <= limits[1]:
                 raise ConfigError(f"{key} is {value!r}; expected {limits[0]} to {limits[1]}")
 
+        if self.input.sensor not in ("", *SENSORS):
+            raise ConfigError(f"input.sensor is {self.input.sensor!r}; expected {', '.join(SENSORS)} or nothing")
+
     def settings(self) -> Iterator[tuple[str, Field[Any], Any]]:
         """Dotted key, description and value of each."""
         for section in fields(self):
@@ -105,7 +118,7 @@ class Config:
         return config
 
     def without_mask(self) -> Self:
-        return self.updated({"mask.network": False, "mask.record": False})
+        return self.updated(NO_MASK)
 
     @classmethod
     def load(cls, path: str | Path) -> Self:

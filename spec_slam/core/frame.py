@@ -7,8 +7,32 @@ import numpy as np
 from spec_slam.core.camera import Camera
 from spec_slam.core.errors import InputError
 from spec_slam.core.geometry import Array
+from spec_slam.core.imu import Imu
 
 _LONGEST_RANGE_M = 100.0
+
+
+def _check_image(image: Array, camera: Camera) -> None:
+    size = (camera.height, camera.width)
+    if image.dtype != np.uint8 or image.shape not in (size, (*size, 3)):
+        raise InputError(
+            f"got a {image.dtype} image of shape {image.shape}; the calibration expects uint8 of {size}, grey or RGB"
+        )
+
+
+@dataclass(frozen=True)
+class RightImage:
+    """The second view of a stereo pair, rectified or not."""
+
+    image: Array
+    camera: Camera
+    T_left_right: Array
+
+    def __post_init__(self) -> None:
+        _check_image(self.image, self.camera)
+        baseline_m = np.linalg.norm(self.T_left_right[:2, 3])
+        if not 0.005 < baseline_m < 5:
+            raise InputError(f"the stereo baseline is {baseline_m:g} m; expected 0.005 to 5 m, to the side")
 
 
 @dataclass(frozen=True)
@@ -17,20 +41,21 @@ class Frame:
     image: Array
     """uint8; H x W grey, or H x W x 3 in RGB order."""
     depth_m: Array | None
-    """Floating point, H x W, registered to the image. Zero, NaN and infinity all mean no reading."""
+    """Floating point, H x W, registered to the image. Zero, NaN and infinity all mean no reading.
+
+    None is for a camera that has no depth at all.
+    """
     camera: Camera
     depth_stamp_ns: int | None = None
     """Given when depth was not taken at the same instant as the image."""
     T_wheels_camera: Array | None = None
     """The camera's pose by wheel odometry, in any fixed frame."""
+    right: RightImage | None = None
+    imu: Imu | None = None
 
     def __post_init__(self) -> None:
-        size = (self.camera.height, self.camera.width)
-        if self.image.dtype != np.uint8 or self.image.shape not in (size, (*size, 3)):
-            raise InputError(
-                f"got a {self.image.dtype} image of shape {self.image.shape}; "
-                f"the calibration expects uint8 of shape {size} or {(*size, 3)}"
-            )
+        _check_image(self.image, self.camera)
+        size = self.image.shape[:2]
         if self.depth_m is None:
             return
         if self.depth_m.shape != size:

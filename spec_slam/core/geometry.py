@@ -78,10 +78,29 @@ def moved_covariance(T_a_b: Array, covariance: Array) -> Array:
     return moved @ covariance @ moved.T
 
 
+def scaled(poses: Array, factor: Array | float) -> Array:
+    """One pose or a stack, with translations in another unit."""
+    poses = poses.copy()
+    poses[..., :3, 3] *= np.asarray(factor)[..., None]
+    return poses
+
+
+def scaled_covariance(covariance: Array, factor: float) -> Array:
+    factors = np.array([1, 1, 1, factor, factor, factor])
+    return covariance * factors * factors[:, None]
+
+
 def separation(a: Array, b: Array) -> tuple[float, float]:
     """How far apart two poses are, in radians and in metres."""
     twist = to_twist(invert(a) @ b)
     return math.hypot(*twist[:3]), math.hypot(*twist[3:])
+
+
+def levelling(down: Array) -> Array:
+    """The smallest turn that takes a unit vector to -z."""
+    axis = np.cross(down, [0, 0, -1])
+    axis = axis / np.linalg.norm(axis) if axis.any() else np.eye(3)[0]
+    return from_twist(np.append(axis * np.arccos(np.clip(-down[2], -1, 1)), [0, 0, 0]))
 
 
 def from_quaternion(translation: ArrayLike, xyzw: ArrayLike) -> Array:

@@ -9,9 +9,10 @@ import numpy as np
 from numba.extending import intrinsic
 from scipy.spatial.distance import cdist
 
-from spec_slam.core.camera import MIN_DEPTH_M, points_at
+from spec_slam.core.camera import points_at
 from spec_slam.core.geometry import Array, from_twist, invert, transform
 from spec_slam.core.jit import allocating_kernel, kernel
+from spec_slam.core.lenses import MIN_DEPTH_M
 from spec_slam.core.pose_solver import solve_pose
 from spec_slam.core.residuals import ray_chi2
 
@@ -52,7 +53,7 @@ def locate(features: Array, descriptors: Array, positions_m: Array) -> Location 
     solution = solve_pose(positions_m[landmark_rows], observations, pose)
     fits = ray_chi2(solution.residuals) < _INLIER_CHI2
     depth_residuals = solution.residuals[fits & (observations["inverse_depth_weight_m"] > 0), 2]
-    agreement = float(np.mean(depth_residuals**2 < _INLIER_CHI2)) if len(depth_residuals) else 0.0
+    agreement = float(np.mean(depth_residuals**2 < _INLIER_CHI2)) if len(depth_residuals) else 1.0
     return Location(solution.T_world_camera, feature_rows[fits], landmark_rows[fits], agreement)
 
 

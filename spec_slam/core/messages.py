@@ -51,6 +51,8 @@ KEYFRAME_POSE = np.dtype(
         ("stamp_ns", "i8"),
         ("T_map_camera", "f8", (4, 4)),
         ("T_odom_camera", "f8", (4, 4)),
+        ("scale", "f8"),  # map units per unit of odometry; 1 unless there is a single camera
+        ("metric", "?"),  # the map's unit is the metre
     ]
 )
 
@@ -82,6 +84,12 @@ class Keyframe(Message):
     covariance: Array
     """Of the step from the last keyframe, in the camera frame."""
     focal_px: float
+    typical_depth: float
+    is_ranged: bool
+    """The rig has depth or stereo, so its unit is the metre."""
+    imu: Array
+    """The readings since the last keyframe, along the camera's axes."""
+    imu_lever_m: Array
     observations: Array
     new_landmarks: Array
     """In this keyframe's camera frame. Each is among the observations too."""
@@ -99,7 +107,12 @@ class MapUpdate(Message):
     submap: int
     is_main_map: bool
     """False in a sub-map that has not yet been joined to the largest one."""
+    is_metric: bool
+    scale: float
     T_map_odom: Array
+    """After odometry is multiplied by `scale`."""
+    inertial: Array
+    """One row of INERTIAL, or none while the IMU is not understood."""
     drift: Array
     """The keyframe's covariance in its sub-map, as a twist in the odom frame."""
     held: Array
@@ -127,12 +140,13 @@ class FramePose:
     keyframe_id: int
     T_odom_camera: Array
     submap: int
-    T_map_odom: Array
-    """Into that sub-map's frame."""
+    T_map_camera: Array
+    """In that sub-map's frame."""
 
 
-def move_landmarks(landmarks: Array, T_new_old: Array) -> None:
-    rotation = T_new_old[:3, :3]
+def move_landmarks(landmarks: Array, T_new_old: Array, scale: float = 1.0) -> None:
+    """Scales them about the origin, then moves them."""
+    rotation = scale * T_new_old[:3, :3]
     landmarks["position_m"] = landmarks["position_m"] @ rotation.T + T_new_old[:3, 3]
     landmarks["spread_m"] = landmarks["spread_m"] @ rotation.T
     landmarks["axes_m"] = (landmarks["axes_m"].reshape(-1, 3) @ rotation.T).reshape(-1, 2, 3)

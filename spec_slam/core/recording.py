@@ -5,6 +5,8 @@ from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
+from spec_slam.core.config import RGBD
+from spec_slam.core.errors import InputError
 from spec_slam.core.frame import Frame
 from spec_slam.core.geometry import Array
 
@@ -15,6 +17,8 @@ class Recording(ABC):
     name: str
     frame_count: int
     """Some may yet prove unreadable."""
+    sensor: str = RGBD
+    has_imu: bool = False
 
     @abstractmethod
     def frames(self) -> Iterator[Frame]:
@@ -23,6 +27,13 @@ class Recording(ABC):
     def mounting(self, base_frame: str) -> Array | None:
         """T_base_camera, if the recording says."""
         return None
+
+
+def choose_sensor(wanted: str, offered: list[str], name: object) -> str:
+    """`offered` has the best first."""
+    if wanted and wanted not in offered:
+        raise InputError(f"{name} has nothing for --sensor {wanted}; it offers {', '.join(offered)}")
+    return wanted or offered[0]
 
 
 def read_ahead(frames: Iterator[Frame]) -> Iterator[Frame]:

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from spec_slam.core.camera import MIN_DEPTH_M
 from spec_slam.core.geometry import Array
 from spec_slam.core.jit import allocating_kernel, kernel
+from spec_slam.core.lenses import MIN_DEPTH_M
 
 MEDIAN_CHI2 = {1: 0.455, 2: 1.386}
 """By degrees of freedom."""

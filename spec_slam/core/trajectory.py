@@ -9,7 +9,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from spec_slam.core.errors import InputError
-from spec_slam.core.geometry import Array, fit_rigid, quaternion_xyzw, transform
+from spec_slam.core.geometry import Array, fit_rigid, quaternion_xyzw, scaled, transform
 from spec_slam.core.messages import FramePose, MapSummary
 from spec_slam.core.table import Table
 
@@ -43,13 +43,15 @@ class Trajectory:
         )
         path.write_text("".join(lines))
 
-    def error_m(self, truth: "Trajectory") -> float:
+    def error_m(self, truth: "Trajectory", fit_scale: bool = False) -> float:
         """Absolute trajectory error: the RMS distance after rigid alignment."""
         partner = nearest_stamps(self.stamps_ns, truth.stamps_ns)
         paired = np.abs(truth.stamps_ns[partner] - self.stamps_ns) <= _SAME_INSTANT_NS
         ours, theirs = self.poses[paired, :3, 3], truth.poses[partner[paired], :3, 3]
         if len(ours) < 3:
             return float("inf")
+        if fit_scale:
+            ours = ours * np.sqrt(theirs.var(0).sum() / ours.var(0).sum())
         return float(np.sqrt(((transform(fit_rigid(ours, theirs), ours) - theirs) ** 2).sum(1).mean()))
 
 
@@ -57,7 +59,7 @@ class PoseLog(Table):
     """Every frame's pose as it was known live."""
 
     def __init__(self) -> None:
-        poses = [(name, "f8", (4, 4)) for name in ("T_odom_camera", "T_map_odom")]
+        poses = [(name, "f8", (4, 4)) for name in ("T_odom_camera", "T_map_camera")]
         super().__init__(np.dtype([("stamp_ns", "i8"), ("keyframe_id", "i8"), ("submap", "i8"), *poses]))
 
     def add(self, pose: FramePose) -> None:
@@ -65,7 +67,7 @@ class PoseLog(Table):
 
     def live(self, submap: int) -> Trajectory:
         rows = self["submap"] == submap
-        return Trajectory(self["stamp_ns"][rows], self["T_map_odom"][rows] @ self["T_odom_camera"][rows])
+        return Trajectory(self["stamp_ns"][rows], self["T_map_camera"][rows])
 
 
 def corrected(frames: PoseLog, summary: MapSummary) -> dict[int, Trajectory]:
@@ -81,8 +83,8 @@ def corrected(frames: PoseLog, summary: MapSummary) -> dict[int, Trajectory]:
     start_ns, end_ns = keyframes["stamp_ns"][before], keyframes["stamp_ns"][after]
     fraction = np.clip((odometry.stamps_ns - start_ns) / np.maximum(end_ns - start_ns, 1), 0, 1)[:, None]
 
-    T_map_odom = keyframes["T_map_camera"] @ np.linalg.inv(keyframes["T_odom_camera"])
-    poses, following = T_map_odom[before] @ odometry.poses, T_map_odom[after] @ odometry.poses
+    T_map_odom = keyframes["T_map_camera"] @ np.linalg.inv(scaled(keyframes["T_odom_camera"], keyframes["scale"]))
+    poses, following = (T_map_odom[rows] @ scaled(odometry.poses, keyframes["scale"][rows]) for rows in (before, after))
     turn = Rotation.from_matrix(poses[:, :3, :3].transpose(0, 2, 1) @ following[:, :3, :3]).as_rotvec()
     poses[:, :3, :3] = poses[:, :3, :3] @ Rotation.from_rotvec(fraction * turn).as_matrix()
     poses[:, :3, 3] += fraction * (following[:, :3, 3] - poses[:, :3, 3])

@@ -33,6 +33,11 @@ def sensor_depth_applies(evidence: Array) -> Array:
     )
 
 
+def depth_is_sound(view_dependence: Array, depth_fault: Array) -> Array:
+    """By the network's two outputs at a pixel."""
+    return (view_dependence < _MOST_VIEW_DEPENDENCE_WITH_DEPTH) & (depth_fault < 0.5)
+
+
 def weighted(observations: Array, evidence: Array, focal_px: float) -> Array:
     """A copy of the observations, whose noise includes what is known against their landmarks."""
     result = observations.copy()

@@ -82,8 +82,9 @@ class BackendNode(SlamNode):
         if self._out:
             self._poses.add(report.pose)
             self._states[State(report.state)] += 1
-        self._map_to_odom.note(report)
-        self._map_to_odom.publish(report.stamp_ns)
+        if report.state != State.INITIALISING:
+            self._map_to_odom.note(report)
+            self._map_to_odom.publish(report.stamp_ns)
 
     def _on_initial_pose(self, message: PoseWithCovarianceStamped) -> None:
         T_map_body, frame = pose_of(message.pose.pose.position, message.pose.pose.orientation), message.header.frame_id

@@ -1,6 +1,7 @@
 """Our types to ROS messages."""
 
 from array import array
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from geometry_msgs.msg import (
     Vector3,
 )
 from nav_msgs.msg import Odometry, Path
-from sensor_msgs.msg import CameraInfo, Image, PointCloud2, PointField
+from sensor_msgs.msg import CameraInfo, Image, Imu, PointCloud2, PointField
 from std_msgs.msg import ColorRGBA, Header, UInt8MultiArray
 from tf2_msgs.msg import TFMessage
 from visualization_msgs.msg import Marker
@@ -47,18 +48,40 @@ def image(pixels: Array, head: Header) -> Image:
     return Image(header=head, height=height, width=width, encoding=encoding, step=len(data) // height, data=data)
 
 
-def camera_info(camera: Camera, head: Header) -> CameraInfo:
-    rational = len(camera.distortion) > 5
+def camera_info(camera: Camera, head: Header, T_left_camera: Array | None = None) -> CameraInfo:
+    """P holds the baseline only if the pair is rectified; otherwise tf must."""
+    model, count = (
+        ("equidistant", 4)
+        if camera.fisheye
+        else ("rational_polynomial", 8)
+        if len(camera.distortion) > 5
+        else ("plumb_bob", 5)
+    )
+    projection = camera.matrix @ np.eye(3, 4)
+    if T_left_camera is not None and (camera.distortion or camera.fisheye):
+        projection[:] = 0  # despite its topic's name the image is not rectified, so a reader must use K and D
+    elif T_left_camera is not None and np.allclose(
+        T_left_camera, make_pose(np.eye(3), [T_left_camera[0, 3], 0, 0]), atol=1e-5
+    ):
+        projection[0, 3] = -camera.fx * T_left_camera[0, 3]
     return CameraInfo(
         header=head,
         height=camera.height,
         width=camera.width,
-        distortion_model="rational_polynomial" if rational else "plumb_bob",
-        d=camera.parameters[4 : 12 if rational else 9].tolist(),
+        distortion_model=model,
+        d=camera.parameters[4 : 4 + count].tolist(),
         k=camera.matrix.ravel(),
         r=np.eye(3).ravel(),
-        p=(camera.matrix @ np.eye(3, 4)).ravel(),
+        p=projection.ravel(),
     )
+
+
+def imu(row: Sequence[float], frame: str) -> Imu:
+    message = Imu(header=header(round(row[0] * 1e9), frame))
+    rate, force = message.angular_velocity, message.linear_acceleration
+    rate.x, rate.y, rate.z, force.x, force.y, force.z = row[1:]
+    message.orientation_covariance[0] = -1  # there is no orientation
+    return message
 
 
 def pose(T_parent_child: Array, xyzw: Array | None = None) -> Pose:
@@ -88,8 +111,8 @@ def pose_with_covariance(T_parent_camera: Array, covariance: Array, T_body_camer
 
 
 def odometry(head: Header, child: str, result: TrackResult, T_body_camera: Array, interval_s: float) -> Odometry:
-    assert result.pose is not None
-    placed = pose_with_covariance(result.pose.T_odom_camera, result.odom_covariance, T_body_camera)
+    assert result.T_odom_camera is not None
+    placed = pose_with_covariance(result.T_odom_camera, result.odom_covariance, T_body_camera)
     message, velocity = (
         Odometry(header=head, child_frame_id=child, pose=placed),
         adjoint(T_body_camera) @ result.velocity,

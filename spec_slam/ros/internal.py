@@ -14,14 +14,16 @@ class FrameReport(Message):
     keyframe_id: int
     T_odom_camera: Array
     submap: int
+    T_map_camera: Array
     T_map_odom: Array
+    """Of the published odom, which is in metres even where the tracker's own is not."""
     state: str
     body_frame: str
     T_camera_body: Array
 
     @property
     def pose(self) -> FramePose:
-        return FramePose(self.stamp_ns, self.keyframe_id, self.T_odom_camera, self.submap, self.T_map_odom)
+        return FramePose(self.stamp_ns, self.keyframe_id, self.T_odom_camera, self.submap, self.T_map_camera)
 
 
 @dataclass(frozen=True)

@@ -48,4 +48,4 @@ class MapToOdom:
             return None
         if (T_body_child := self._mounting.transforms.between(report.body_frame, self._foreign.child_frame)) is None:
             return None
-        return report.T_map_odom @ report.T_odom_camera @ report.T_camera_body @ T_body_child @ invert(T_odom_child)
+        return report.T_map_camera @ report.T_camera_body @ T_body_child @ invert(T_odom_child)

@@ -26,8 +26,8 @@ class Mounting:
         T_base_camera = self.transforms.between(self._base_frame, camera_frame)
         return self.transforms.to_root(camera_frame) if T_base_camera is None else (self._base_frame, T_base_camera)
 
-    def first_pose(self, camera_frame: str) -> Array:
-        """T_odom_camera at the start, when odom is where the body is. Waits a moment for latched transforms."""
+    def first_pose(self, camera_frame: str) -> tuple[Array, bool]:
+        """T_odom_camera at the start, and whether it is a robot's. Waits a moment for latched transforms."""
         while self.body(camera_frame)[0] != self._base_frame and time.monotonic() - self._since_s < _PATIENCE_S:
             time.sleep(0.02)
         body, T_body_camera = self.body(camera_frame)
@@ -35,4 +35,5 @@ class Mounting:
             _log.warning(
                 "tf_static does not link %s to %s, so poses are those of %s", self._base_frame, camera_frame, body
             )
-        return T_BODY_OPTICAL if body == camera_frame.lstrip("/") != self._base_frame else T_body_camera
+        is_mounted = body == self._base_frame
+        return T_body_camera if is_mounted or body != camera_frame.lstrip("/") else T_BODY_OPTICAL, is_mounted

@@ -1,17 +1,24 @@
 """Topic names. All are relative, so that a namespace moves them together."""
 
-from spec_slam.sources import assembler
-
 CAMERA = {
-    assembler.COLOUR: "camera/camera/color/image_raw",
-    assembler.COLOUR_INFO: "camera/camera/color/camera_info",
-    assembler.DEPTH: "camera/camera/aligned_depth_to_color/image_raw",
+    name: f"camera/camera/{topic}"
+    for name, topic in {
+        "colour": "color/image_raw",
+        "colour_info": "color/camera_info",
+        "depth": "aligned_depth_to_color/image_raw",
+        "raw_depth": "depth/image_rect_raw",
+        "left": "infra1/image_rect_raw",
+        "left_info": "infra1/camera_info",
+        "right": "infra2/image_rect_raw",
+        "right_info": "infra2/camera_info",
+        "imu": "imu",
+        "gyro": "gyro/sample",
+        "accel": "accel/sample",
+    }.items()
 }
-INITIAL_POSE = "initialpose"
-TF, TF_STATIC, DIAGNOSTICS, ODOM = "tf", "tf_static", "diagnostics", "odom"
+TF, TF_STATIC, DIAGNOSTICS, ODOM, INITIAL_POSE = "tf", "tf_static", "diagnostics", "odom", "initialpose"
 POSE, PATH, LANDMARKS, GRAPH = "spec_slam/pose", "spec_slam/path", "spec_slam/landmarks", "spec_slam/graph"
 UNCERTAINTY, OVERLAY = "spec_slam/uncertainty", "spec_slam/overlay"
 # Between our own nodes.
-KEYFRAMES, UPDATES = "spec_slam/internal/keyframes", "spec_slam/internal/updates"
-STATUS = "spec_slam/internal/status"
+KEYFRAMES, UPDATES, STATUS = "spec_slam/internal/keyframes", "spec_slam/internal/updates", "spec_slam/internal/status"
 FRAMES, DONE = "spec_slam/internal/frames", "spec_slam/internal/done"

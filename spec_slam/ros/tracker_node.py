@@ -9,6 +9,7 @@ from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from rclpy.clock import Clock
 from std_msgs.msg import Header
 
+from spec_slam.core.config import STEREO
 from spec_slam.core.errors import InputError
 from spec_slam.ros import convert, topics
 from spec_slam.ros.backend_link import BackendLink
@@ -33,9 +34,10 @@ class TrackerNode(SlamNode):
         self._diagnostics = self.create_publisher(DiagnosticArray, topics.DIAGNOSTICS, 10)
         self._link = BackendLink(self)
         self._state, self._inliers, self._fault = State.INITIALISING, 0, ""
+        self._is_metric = False
         self._counts: Counter[State] = Counter()
         self._latencies_s: deque[float] = deque(maxlen=300)
-        rehearse_tracking()
+        rehearse_tracking(stereo=self.config.input.sensor in ("", STEREO))
         self._input = CameraInput(self, self._mounting.transforms)
         self.create_timer(1.0, self._report, clock=Clock())  # the wall's, since simulated time may stand still
         # On a thread of its own, so that images keep arriving and the stale ones can be dropped.
@@ -63,12 +65,12 @@ class TrackerNode(SlamNode):
     def _track(self, capture: Capture, arrived_s: float) -> None:
         frame, camera_frame = self._input.assembler.frame(capture), capture.image.header.frame_id
         if not self._counts:
-            self._tracker.start_at(self._mounting.first_pose(camera_frame))
+            self._tracker.start_at(*self._mounting.first_pose(camera_frame))
         self._link.deliver_to(self._tracker)
         result = self._tracker.track(frame)
         self._counts[result.state] += 1
         if result.state is not State.DROPPED:
-            self._state, self._inliers = result.state, len(result.pixels)
+            self._state, self._inliers, self._is_metric = result.state, len(result.pixels), result.is_metric
             self._output.publish_pose(result, camera_frame)
             self._latencies_s.append(time.monotonic() - arrived_s)
             if result.keyframe is not None:
@@ -83,6 +85,7 @@ class TrackerNode(SlamNode):
             "tracked": self._counts[State.TRACKING],
             "dropped_late": self._input.dropped,
             "dropped_stamps": self._counts[State.DROPPED],
+            "metric_scale": self._is_metric,
             "inliers": self._inliers,
             "keyframes_waiting": len(self._link.outbox.backlog()),
             "latency_median_ms": latencies_ms[len(latencies_ms) // 2],
@@ -90,10 +93,13 @@ class TrackerNode(SlamNode):
         }
 
     def _report(self) -> None:
+        self._input.look_for_rig()
         if complaint := self._input.complaint():
             self.get_logger().warning(complaint, throttle_duration_sec=20)
         level = DiagnosticStatus.OK if self._state is State.TRACKING else DiagnosticStatus.WARN
         text = self._state.value
+        if self._state is State.TRACKING and not self._is_metric:
+            level, text = DiagnosticStatus.WARN, f"{text}, at an unknown scale"
         if self._fault or complaint:
             level, text = DiagnosticStatus.ERROR, self._fault or complaint
         elif not self._link.outbox.is_connected(time.monotonic()):

@@ -16,7 +16,7 @@ from spec_slam.ros.map_to_odom import MapToOdom
 from spec_slam.ros.mounting import Mounting
 from spec_slam.ros.node import BACKLOG, SlamNode
 from spec_slam.tracking.overlay import overlay
-from spec_slam.tracking.result import TrackResult
+from spec_slam.tracking.result import State, TrackResult
 from spec_slam.tracking.tracker import Tracker
 
 _PICTURE_INTERVAL_S = 0.2
@@ -34,14 +34,14 @@ class TrackerOutput:
         self._last_stamp_ns, self._pictured_s = 0, 0.0
 
     def publish_pose(self, result: TrackResult, camera_frame: str) -> None:
-        if result.pose is None:
+        if result.T_odom_camera is None:
             return
         body, T_body_camera = self._mounting.body(camera_frame)
         interval_s = min(max((result.stamp_ns - self._last_stamp_ns) * 1e-9, 1e-3), 0.1)
         self._last_stamp_ns, head = result.stamp_ns, convert.header(result.stamp_ns, self._config.odom_frame)
         self._odometry.publish(convert.odometry(head, body, result, T_body_camera, interval_s))
         if self._config.publish_odom_tf:
-            link = self._config.odom_frame, body, result.pose.T_odom_camera @ invert(T_body_camera)
+            link = self._config.odom_frame, body, result.T_odom_camera @ invert(T_body_camera)
             self._tf.publish(convert.transforms(result.stamp_ns, link))
         if self._pose.get_subscription_count() and (T_map_camera := result.T_map_camera) is not None:
             pose = convert.pose_with_covariance(T_map_camera, result.covariance, T_body_camera)
@@ -50,13 +50,19 @@ class TrackerOutput:
 
     def report(self, result: TrackResult, camera_frame: str, backend_is_up: bool) -> None:
         """While the back end is away, the tracker repeats its last correction, so that the robot keeps its tf tree."""
-        if result.pose is None:
+        if result.pose is None or result.T_odom_camera is None:
             return
         body, T_body_camera = self._mounting.body(camera_frame)
-        report = FrameReport(
-            **vars(result.pose), state=result.state.value, body_frame=body, T_camera_body=invert(T_body_camera)
-        )
-        self._frames.publish(convert.packed(report))
+        T_map_odom = result.pose.T_map_camera @ invert(result.T_odom_camera)
+        for pose, state in (*((pose, State.INITIALISING) for pose in result.earlier), (result.pose, result.state)):
+            report = FrameReport(
+                **vars(pose),
+                T_map_odom=T_map_odom,
+                state=state.value,
+                body_frame=body,
+                T_camera_body=invert(T_body_camera),
+            )
+            self._frames.publish(convert.packed(report))
         self._map_to_odom.note(report)
         if not backend_is_up:
             self._map_to_odom.publish(result.stamp_ns)

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from spec_slam.core.camera import Camera
 from spec_slam.core.geometry import Array, transform
 from spec_slam.core.jit import kernel
 from spec_slam.simulation.intersect import (
@@ -44,22 +43,20 @@ class Layers:
     """Cosine of the angle of incidence."""
 
 
-def pixel_rays(camera: Camera) -> Array:
-    pixels = np.indices((camera.height, camera.width))[::-1].reshape(2, -1).T
-    return np.column_stack([camera.rays(pixels), np.ones(len(pixels))]).reshape(camera.height, camera.width, 3)
-
-
 def render(scene: Scene, rays: Array, T_world_camera: Array) -> Layers:
+    """With a rolling shutter, `T_world_camera` holds a pose for each row."""
+    poses = np.broadcast_to(T_world_camera, (len(rays), 4, 4))
     lights = scene.lights
     if scene.headlamp_power:
-        lights = np.vstack([lights, [*transform(T_world_camera, HEADLAMP_OFFSET_M), *[scene.headlamp_power] * 3]])
+        lights = np.vstack(
+            [lights, [*transform(poses[len(poses) // 2], HEADLAMP_OFFSET_M), *[scene.headlamp_power] * 3]]
+        )
     height, width, _ = rays.shape
     pixel_rad = float(rays[height // 2, width // 2 + 1, 0] - rays[height // 2, width // 2, 0])
-    directions = rays @ T_world_camera[:3, :3].T
-    origin = tuple(T_world_camera[:3, 3].tolist())
+    directions, origins = rays @ poses[:, :3, :3].transpose(0, 2, 1), poses[:, :3, 3].copy()
     out = np.zeros((height, width, FACING + 1), np.float32)
     geometry = scene.surfaces, bounding_spheres(scene.surfaces), scene.room_size_m
-    _trace(*geometry, scene.atlas, lights, scene.ambient, origin, directions, pixel_rad, out)
+    _trace(*geometry, scene.atlas, lights, scene.ambient, origins, directions, pixel_rad, out)
     diffuse, highlight, mirrored, fresnel = (out[..., at : at + 3] for at in (DIFFUSE, HIGHLIGHT, MIRRORED, FRESNEL))
     specular = highlight + fresnel * _frosted(mirrored, out[..., ROUGHNESS], pixel_rad)
     return Layers(diffuse, specular, *(out[..., at] for at in (DEPTH, MIRRORED_DEPTH, ROUGHNESS, BEND, FACING)))
@@ -143,7 +140,7 @@ def _trace(
     atlas: Array,
     lights: Array,
     ambient: float,
-    camera_m: tuple[float, ...],
+    origins: Array,
     directions: Array,
     pixel_rad: float,
     out: Array,
@@ -151,7 +148,7 @@ def _trace(
     white = (1.0, 1.0, 1.0)
     for row in range(out.shape[0]):
         for column in range(out.shape[1]):
-            pixel, origin = out[row, column], (camera_m[0], camera_m[1], camera_m[2])
+            pixel, origin = out[row, column], vector(origins[row])
             direction = unit(vector(directions[row, column]))
             depth_per_m = 1 / dot(direction, vector(directions[row, column]))
             travelled_m, spread = 0.0, pixel_rad

@@ -6,11 +6,14 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from spec_slam.core.camera import Camera
-from spec_slam.core.frame import Frame
+from spec_slam.core.config import RGBD, STEREO
+from spec_slam.core.frame import Frame, RightImage
+from spec_slam.core.geometry import Array, make_pose
+from spec_slam.core.imu import Imu
 from spec_slam.core.recording import Recording
 from spec_slam.core.trajectory import Trajectory
 from spec_slam.simulation.motion import Walk
-from spec_slam.simulation.raycast import pixel_rays, render
+from spec_slam.simulation.raycast import render
 from spec_slam.simulation.rooms import furnish, with_polished_floor
 from spec_slam.simulation.scene import Scene
 from spec_slam.simulation.sensors import ColourSensor, DepthSensor, metered_exposure
@@ -34,20 +37,45 @@ class SimulatedRecording(Recording):
     rate_hz: float = 15.0
     camera: Camera = field(default_factory=lambda: Camera(424, 240, 300.0, 300.0, 211.5, 119.5))
     name: str = "simulation"
+    sensor: str = RGBD
+    has_imu: bool = False
+    T_left_right: Array = field(default_factory=lambda: make_pose(np.eye(3), [0.1, 0, 0]))
+    readout_s: float = 0.0
 
     def truth(self) -> Trajectory:
         times_s = np.arange(self.frame_count) / self.rate_hz
         return Trajectory.of([(START_NS + round(1e9 * time_s), self.walk.pose(time_s)) for time_s in times_s])
 
     def frames(self) -> Iterator[Frame]:
-        rng, rays, truth = np.random.default_rng(self.walk.seed), pixel_rays(self.camera), self.truth()
-        colour, depth, exposure = ColourSensor(), DepthSensor(), None
-        for stamp_ns, pose in zip(truth.stamps_ns.tolist(), truth.poses, strict=True):
-            layers = render(self.scene, rays, pose)
-            metered = metered_exposure(layers)
-            exposure = metered if exposure is None else exposure * (metered / exposure) ** _EXPOSURE_RATE
-            image = colour.capture(colour.spread(exposure * (layers.diffuse + layers.specular)), rng)
-            yield Frame(stamp_ns, image, depth.capture(layers, exposure, rng), self.camera)
+        rng, rays = np.random.default_rng(self.walk.seed), self.camera.pixel_rays()
+        readings = self.walk.imu(self.frame_count / self.rate_hz) if self.has_imu else np.zeros((0, 7))
+        colour, depth, exposure = ColourSensor(), DepthSensor(), 0.0
+        for index in range(self.frame_count):
+            time_s = index / self.rate_hz
+            poses = self._row_poses(time_s)
+            views = [
+                render(self.scene, rays, each)
+                for each in (poses, poses @ self.T_left_right)[: 1 + (self.sensor == STEREO)]
+            ]
+            metered = metered_exposure(views[0])
+            exposure = exposure * (metered / exposure) ** _EXPOSURE_RATE if exposure else metered
+            images = [colour.capture(colour.spread(exposure * (view.diffuse + view.specular)), rng) for view in views]
+            recent = readings[np.ceil(readings[:, 0] * self.rate_hz - 1e-6) == index] + np.eye(7)[0] * (
+                START_NS // 10**9
+            )
+            yield Frame(
+                START_NS + round(1e9 * time_s),
+                images[0],
+                depth.capture(views[0], exposure, rng) if self.sensor == RGBD else None,
+                self.camera,
+                right=RightImage(images[1], self.camera, self.T_left_right) if self.sensor == STEREO else None,
+                imu=Imu(recent, np.eye(4)) if self.has_imu else None,
+            )
+
+    def _row_poses(self, time_s: float) -> Array:
+        top, middle, bottom = (self.walk.pose(time_s + phase * self.readout_s) for phase in (-0.5, 0, 0.5))
+        # Entry by entry, which over so short a turn is as good as exact.
+        return middle + np.linspace(-0.5, 0.5, self.camera.height)[:, None, None] * (bottom - top)
 
 
 def demo_recording() -> SimulatedRecording:

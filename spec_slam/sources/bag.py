@@ -15,58 +15,53 @@ from spec_slam.core.errors import DamagedImageError, InputError, SpecSlamError
 from spec_slam.core.frame import Frame
 from spec_slam.core.geometry import Array
 from spec_slam.core.recording import Recording
-from spec_slam.sources.assembler import COLOUR, COLOUR_INFO, WHEELS, Assembler
-from spec_slam.sources.calibration import read_calibration
-from spec_slam.sources.ros_messages import calibration_of
+from spec_slam.sources.assembler import COLOUR, INFOS, Assembler
+from spec_slam.sources.calibration import Calibration
+from spec_slam.sources.motion_sensors import GYRO, IMU
 from spec_slam.sources.static_transforms import StaticTransforms
-from spec_slam.sources.topics import choose_topics
+from spec_slam.sources.topics import IMAGE_TYPES, choose_topics
 
 _log = logging.getLogger(__name__)
 
-_IMAGE_TYPES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
 _PATIENCE_NS = 1_000_000_000
 
 
 class Bag(Recording):
-    def __init__(self, path: Path, files: list[Path], config: InputConfig, calibration: Path | None) -> None:
-        self.name, self._path = path.name, path
+    def __init__(self, path: Path, files: list[Path], config: InputConfig, calibration: Calibration | None) -> None:
+        self.name, self._path, self._calibration = path.name, path, calibration
         self._files = [path] if path / "metadata.yaml" in files else files
+        self._transforms = StaticTransforms()
         with self._open() as reader:
-            types = {topic: about.msgtype for topic, about in reader.topics.items() if about.msgcount}
-            images = {topic: _first(reader, topic) for topic, kind in types.items() if kind in _IMAGE_TYPES}
-            infos = [topic for topic, kind in types.items() if kind == "sensor_msgs/msg/CameraInfo"]
-            self._topics = choose_topics(images, infos, config)
-            if config.wheel_topic:
-                odometry = [topic for topic, kind in types.items() if kind == "nav_msgs/msg/Odometry"]
-                self._topics[WHEELS] = f"/{config.wheel_topic.lstrip('/')}"
-                if self._topics[WHEELS] not in odometry:
-                    raise InputError(
-                        f"the bag has no odometry on {config.wheel_topic}; it has {', '.join(odometry) or 'none'}"
-                    )
-            self._transforms = StaticTransforms()
+            types = {topic: about.msgtype or "" for topic, about in reader.topics.items() if about.msgcount}
+            images = {topic: _first(reader, topic) for topic, kind in types.items() if kind in IMAGE_TYPES}
+            self.sensor, self.topics = choose_topics(images, types, config)
+            self._infos = {
+                role: _first(reader, topic) for role, topic in self.topics.items() if role in INFOS and topic in types
+            }
             for _, message in islice(_messages(reader, [name for name in types if name.endswith("/tf_static")]), 1000):
                 self._transforms.add(message)
-            colour, info = self._topics[COLOUR], self._topics[COLOUR_INFO]
-            self._camera_frame = images[colour].header.frame_id
-            self.frame_count = reader.topics[colour].msgcount
-            if calibration:
-                self._calibration = read_calibration(calibration)
-            elif info in infos:
-                self._calibration = calibration_of(_first(reader, info), info, "image_rect" in colour)
-            else:
-                raise InputError(f"the bag has no {info}; give the camera's calibration with --calibration")
+            self._camera_frame = images[self.topics[COLOUR]].header.frame_id
+            self.frame_count = reader.topics[self.topics[COLOUR]].msgcount
+        self.has_imu = bool(self.topics.keys() & {IMU, GYRO})
+        for role in self._assembler().missing_infos():
+            raise InputError(f"the bag has no {self.topics[role]}; give the camera's calibration with --calibration")
 
     def mounting(self, base_frame: str) -> Array | None:
         return self._transforms.between(base_frame, self._camera_frame)
 
     def frames(self) -> Iterator[Frame]:
-        assembler = Assembler(self._topics, _PATIENCE_NS, self._transforms, self._calibration)
-        roles = {topic: role for role, topic in self._topics.items() if role != COLOUR_INFO}
+        assembler, roles = self._assembler(), {topic: role for role, topic in self.topics.items() if role not in INFOS}
         with self._open() as reader:
             for topic, message in _messages(reader, roles):
                 assembler.add(roles[topic], message)
                 yield from _decoded(assembler)
         yield from _decoded(assembler, ended=True)
+
+    def _assembler(self) -> Assembler:
+        assembler = Assembler(self.topics, _PATIENCE_NS, self._transforms, self._calibration)
+        for role, message in self._infos.items():
+            assembler.add(role, message)
+        return assembler
 
     @contextmanager
     def _open(self) -> Iterator[AnyReader]:

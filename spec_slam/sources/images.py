@@ -8,7 +8,7 @@ import numpy as np
 from spec_slam.core.errors import DamagedImageError, InputError
 from spec_slam.core.geometry import Array
 
-COLOUR, DEPTH = cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION, cv2.IMREAD_UNCHANGED
+COLOUR, DEPTH = cv2.IMREAD_ANYCOLOR | cv2.IMREAD_IGNORE_ORIENTATION, cv2.IMREAD_UNCHANGED
 
 cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)  # our own errors say more
 
@@ -20,7 +20,7 @@ def decode(data: Array | bytes, flags: int, name: object) -> Array:
         image = None
     if image is None:
         raise DamagedImageError(f"{name} is damaged, or is not an image")
-    return image
+    return cv2.cvtColor(image, cv2.COLOR_BGR2RGB) if flags == COLOUR and image.ndim == 3 else image
 
 
 def read_image(path: Path, flags: int = COLOUR) -> Array:

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from spec_slam.core.errors import DamagedImageError, InputError
-from spec_slam.core.geometry import Array
+from spec_slam.core.geometry import Array, make_pose
 from spec_slam.sources.calibration import Calibration
 from spec_slam.sources.images import COLOUR, DEPTH, decode, in_metres
 
@@ -69,11 +69,28 @@ def depth_of(message: Any, topic: str) -> Array:
 
 
 def calibration_of(info: Any, topic: str, rectified: bool) -> Calibration:
-    """A rectified image is described by P, and a raw one by K and D. ROS 1 spells them in capitals."""
-    k, d, p = ([float(x) for x in getattr(info, name if hasattr(info, name) else name.upper())] for name in "kdp")
+    """A rectified image is described by P, and a raw one by K and D."""
+    k, d, p = (_numbers(info, name) for name in "kdp")
     if rectified and p[0]:
         return Calibration(topic, (p[0], p[5], p[2], p[6]), (), (info.width, info.height))
     return Calibration(topic, (k[0], k[4], k[2], k[5]), tuple(d), (info.width, info.height), info.distortion_model)
+
+
+def stereo_pose(left: Any | None, right: Any, rectified: bool) -> Array | None:
+    """T_left_right from the baseline in P, if there is one. R takes each raw camera to its rectified one."""
+    p = _numbers(right, "p")
+    if not (p[0] and p[3]):
+        return None
+    pose = make_pose(np.eye(3), [-p[3] / p[0], 0, 0])
+    if rectified or left is None:
+        return pose
+    R_left, R_right = (make_pose(np.reshape(_numbers(info, "r"), (3, 3)), 0) for info in (left, right))
+    return R_left.T @ pose @ R_right
+
+
+def _numbers(info: Any, name: str) -> list[float]:
+    """ROS 1 spells the names in capitals."""
+    return [float(each) for each in getattr(info, name if hasattr(info, name) else name.upper())]
 
 
 def _pixels(message: Any, dtype: np.dtype[Any], channels: int, topic: str) -> Array:

@@ -23,7 +23,14 @@ class Planes(NamedTuple):
     """The share of the window that lies on the plane: low at an occluding edge or beside a hole."""
 
 
+def no_planes(count: int) -> Planes:
+    return Planes(np.zeros(count), np.zeros((count, 2)), np.zeros(count))
+
+
 class DepthReader:
+    every_frame, sigma_per_m = True, None
+    """The noise is learnt."""
+
     def __init__(self, depth_m: Array | None, camera: Camera, max_depth_m: float) -> None:
         self._depth_m = np.ascontiguousarray(np.zeros((1, 1)) if depth_m is None else depth_m, np.float32)
         self._camera, self._max_depth_m = camera, max_depth_m
@@ -31,11 +38,12 @@ class DepthReader:
         """How the camera moved between taking the depth and taking the image."""
         sample = self._depth_m[::16, ::16]
         readings = sample[(sample > _NEAREST_M) & (sample < max_depth_m)]
-        self.typical_m = median(readings) if len(readings) else None
+        self._typical_m = median(readings) if len(readings) else None
 
     def planes(self, rays: Array, step_px: int = 1) -> Planes:
-        guess_m = self.typical_m or 1.0
-        moved = transform(self.T_depth_camera, points_at(rays, np.full(len(rays), guess_m)))
+        if self._typical_m is None:
+            return no_planes(len(rays))
+        moved = transform(self.T_depth_camera, points_at(rays, np.full(len(rays), self._typical_m)))
         fits = _fit_planes(self._depth_m, self._camera.project(moved), step_px, self._max_depth_m)
         z_row = self.T_depth_camera[2]
         inverse_depth = fits[:, 0] * (rays @ z_row[:2] + z_row[2]) / (1 - z_row[3] * fits[:, 0])

@@ -10,6 +10,7 @@ from spec_slam.core.pose_solver import PoseSolution, solve_pose
 from spec_slam.core.residuals import ray_chi2
 from spec_slam.core.trust import sensor_depth_applies, slide_px2, trust, weighted
 from spec_slam.tracking.alignment import align
+from spec_slam.tracking.depth import no_planes
 from spec_slam.tracking.local_map import LocalMap
 from spec_slam.tracking.view import View
 
@@ -77,56 +78,45 @@ def find_fix(
 ) -> Fix | None:
     landmarks, T_camera_odom = local_map.landmarks, invert(T_odom_guess)
     points = transform(T_camera_odom, landmarks["position_m"])
-    tried = _choose(
-        local_map, np.flatnonzero(view.camera.contains(view.camera.project(points), _BORDER_PX)), budget, turn
-    )
+    visible = np.flatnonzero(view.camera.contains(view.camera.project(points), _BORDER_PX))
+    tried = _choose(local_map, visible, budget, turn)
     points, spread_m = points[tried], landmarks["spread_m"][tried] @ T_camera_odom[:3, :3].T
-    guesses = view.project(points)
-    axes = landmarks["axes_m"][tried].reshape(-1, 3) @ T_camera_odom[:3, :3].T
-    warps = view.project(points.repeat(2, 0) + axes).reshape(-1, 2, 2) - guesses[:, None]
-    ray_spread = (spread_m[:, :2] - points[:, :2] * spread_m[:, 2:] / points[:, 2:]) / points[:, 2:]
-    reach_px = 2 * view.camera.focal_px * ray_spread
+    axes_m = (landmarks["axes_m"][tried].reshape(-1, 3) @ T_camera_odom[:3, :3].T).reshape(-1, 2, 3)
+    guesses, warps, reach_px = _expected_views(view, points, axes_m, spread_m)
     found, pixels, covariance_px2 = align(view.pyramid, landmarks["patch"], tried, warps, guesses, reach_px)
     if found.sum() < MIN_INLIERS:
         return None
 
-    rows, pixels, covariance_px2, depth_m = tried[found], pixels[found], covariance_px2[found], points[found, 2]
-    observations = view.observe(pixels, covariance_px2, depth_m)
+    rows, pixels, covariance_px2, points = tried[found], pixels[found], covariance_px2[found], points[found]
+    observations = view.observe(
+        pixels, covariance_px2, points[:, 2], None if view.depth.every_frame else no_planes(len(rows))
+    )
     observations["id"] = landmarks["id"][rows]
-    evidence, positions_m = landmarks["evidence"][rows], landmarks["position_m"][rows]
+    evidence, positions_m, phase = landmarks["evidence"][rows], landmarks["position_m"][rows], view.phase(pixels)
     noisy = weighted(observations, evidence, view.camera.focal_px)
-    _add_range_uncertainty(noisy, ray_spread[found], spread_m[found, 2] / depth_m**2)
+    _add_range_uncertainty(noisy, points, spread_m[found])
     noisy["inverse_depth_weight_m"] *= sensor_depth_applies(evidence)
-    solution = solve_pose(positions_m, noisy, T_odom_guess, view.phase(pixels), skew_doubt)
+    solution = solve_pose(positions_m, noisy, T_odom_guess, phase, skew_doubt)
 
     skew_error = skew_doubt @ solution.skew_deviations
-    straightened = nudged(points_at(observations["ray"], depth_m), skew_error, view.phase(pixels))
+    straightened = nudged(points_at(observations["ray"], points[:, 2]), skew_error, phase)
     observations["ray"] = noisy["ray"] = straightened[:, :2] / straightened[:, 2:]
-    solved = transform(invert(solution.T_world_camera), positions_m)
-    error_px2 = ((solved[:, :2] / solved[:, 2:] - observations["ray"]) ** 2).sum(1) * view.camera.focal_px**2
+    skew, solved = view.skew + skew_error, transform(invert(solution.T_world_camera), positions_m)
+    error_px2 = np.fmin(((view.camera.project(nudged(solved, skew, -phase)) - pixels) ** 2).sum(1), 1e6)
     inliers = (ray_chi2(solution.residuals) < _INLIER_CHI2) | (error_px2 < _INLIER_PX**2)
     supports = inliers / (1 + (error_px2 + covariance_px2[:, 0] + covariance_px2[:, 2]) / _HALF_SUPPORT_PX2)
-    expected, guess_error_px = (
-        float(local_map.tracks["support"][tried].sum()),
-        float(
-            np.average(
-                np.hypot(*(pixels - guesses[found]).T), weights=1e-9 + supports * (np.hypot(*reach_px[found].T) < 2)
-            )
-        ),
-    )
-    return Fix(
-        solution,
-        view.skew + skew_error,
-        tried,
-        expected,
-        guess_error_px,
-        rows,
-        pixels,
-        observations,
-        noisy,
-        inliers,
-        supports,
-    )
+    expected, telling = float(local_map.tracks["support"][tried].sum()), supports * (np.hypot(*reach_px[found].T) < 2)
+    guess_error_px = float(np.hypot(*(pixels - guesses[found]).T) @ telling / (telling.sum() + 1e-9))
+    return Fix(solution, skew, tried, expected, guess_error_px, rows, pixels, observations, noisy, inliers, supports)
+
+
+def _expected_views(view: View, points: Array, axes_m: Array, spread_m: Array) -> tuple[Array, Array, Array]:
+    """Where each patch should be, how it is warped, and how far two deviations of its range would move it."""
+    around = np.empty((len(points), 4, 3))
+    around[:, 0], around[:, 1:3], around[:, 3] = 0, axes_m, 0.01 * spread_m
+    pixels = view.project((around + points[:, None]).reshape(-1, 3), view.skew).reshape(-1, 4, 2)
+    shifts = pixels[:, 1:] - pixels[:, :1]
+    return pixels[:, 0].copy(), shifts[:, :2].copy(), 200 * np.nan_to_num(shifts[:, 2])
 
 
 def _choose(local_map: LocalMap, visible: Array, budget: int, turn: int) -> Array:
@@ -141,9 +131,9 @@ def _choose(local_map: LocalMap, visible: Array, budget: int, turn: int) -> Arra
     return np.sort(rows[np.argsort(-merit, kind="stable")[:budget]])
 
 
-def _add_range_uncertainty(observations: Array, ray_spread: Array, inverse_depth_spread: Array) -> None:
+def _add_range_uncertainty(observations: Array, points: Array, spread_m: Array) -> None:
     """A landmark whose range is unsure says little along its epipolar line, and as much as ever across it."""
-    x, y = ray_spread.T
+    x, y = ((spread_m[:, :2] - points[:, :2] * spread_m[:, 2:] / points[:, 2:]) / points[:, 2:]).T
     observations["ray_covariance"] += np.column_stack([x * x, x * y, y * y])
     weight = observations["inverse_depth_weight_m"]
-    weight /= np.hypot(1, weight * inverse_depth_spread)
+    weight /= np.hypot(1, weight * spread_m[:, 2] / points[:, 2] ** 2)

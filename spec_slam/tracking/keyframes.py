@@ -9,19 +9,22 @@ from spec_slam.core.trust import sensor_depth_applies, slide_px2, trust
 from spec_slam.tracking import evidence
 from spec_slam.tracking.fix import Fix
 from spec_slam.tracking.local_map import LocalMap
-from spec_slam.tracking.new_landmarks import Sightings, create_landmarks
+from spec_slam.tracking.motion import Motion
+from spec_slam.tracking.new_landmarks import Sightings, choose_corners, create_landmarks
 from spec_slam.tracking.view import View
 
 _SHARE, _PARALLAX, _TURN_RAD = 0.6, 0.14, 0.33
-_LOST_INTERVAL_NS = 300_000_000
+_TRIANGULATING_PARALLAX = 0.06
+_LOST_INTERVAL_NS, _IMU_INTERVAL_NS = 300_000_000, 500_000_000
 
 
 class KeyframeMaker:
-    def __init__(self, budget: int, first_id: int) -> None:
+    def __init__(self, motion: Motion, budget: int, first_id: int) -> None:
         """Keyframes and landmarks are numbered from `first_id`."""
         self._budget, self.next_id, self.segment = budget, first_id, -1
+        self._motion, self.is_ranged = motion, False
         self._last: Keyframe | None = None
-        self._depth_m = self._strength = 0.0
+        self._strength = 0.0
 
     @property
     def last_id(self) -> int:
@@ -35,24 +38,32 @@ class KeyframeMaker:
         assert self._last is not None
         self._strength = max(self._strength, strength)
         turn_rad, shift_m = separation(self._last.T_odom_camera, fix.T_odom_camera)
+        age_ns = abs(view.frame.stamp_ns - self._last.stamp_ns)
         return (
             strength < _SHARE * self._strength
             or fix.support < 0.1 * self._budget
-            or shift_m > _PARALLAX * self._depth_m
+            or shift_m > (_PARALLAX if self.is_ranged else _TRIANGULATING_PARALLAX) * self._last.typical_depth
             or turn_rad > _TURN_RAD
-            or (is_lost and abs(view.frame.stamp_ns - self._last.stamp_ns) > _LOST_INTERVAL_NS)
+            or (is_lost and age_ns > _LOST_INTERVAL_NS)
+            or (self._motion.inertia.has_news and age_ns > _IMU_INTERVAL_NS)
         )
 
     def sightings(self, view: View, fix: Fix, local_map: LocalMap) -> Sightings:
         """What the frame tracked, and new landmarks to fill the gaps."""
         rows, pixels, tracked = fix.rows[fix.inliers], fix.pixels[fix.inliers], fix.observations[fix.inliers]
+        points = transform(invert(fix.T_odom_camera), local_map.landmarks["position_m"][rows])
+        if not view.depth.every_frame:
+            depths = ["inverse_depth_per_m", "inverse_depth_weight_m"]
+            tracked[depths] = view.observe(pixels, np.zeros((len(rows), 3)), points[:, 2])[depths]
         view_dependence, depth_fault = view.mask.at(pixels)
         evidence.note_view_dependence(local_map, rows, view_dependence)
         known = local_map.landmarks["evidence"][rows]
         tracked["inverse_depth_weight_m"] *= sensor_depth_applies(known) & (depth_fault < 0.5)
-        depth_m = median(transform(invert(fix.T_odom_camera), local_map.landmarks["position_m"][rows])[:, 2])
         wanted = max(self._budget - int((trust(slide_px2(known)) > 0.3).sum()), self._budget // 10)
-        return Sightings(tracked, *create_landmarks(view, pixels, wanted, self._budget, depth_m), depth_m)
+        doubt = np.linalg.norm(local_map.landmarks["spread_m"][rows], axis=1) / np.linalg.norm(points, axis=1)
+        ranged = points[(doubt <= max(0.1, median(doubt))) & (points[:, 2] > 0)]
+        new = create_landmarks(view, choose_corners(view, pixels, wanted, self._budget), ranged)
+        return Sightings(tracked, *new, median(points[:, 2]))
 
     def make(
         self, view: View, seen: Sightings, local_map: LocalMap, T_odom_camera: Array, covariance: Array, slip: Array
@@ -68,12 +79,16 @@ class KeyframeMaker:
             odom_slip=slip,
             covariance=covariance,
             focal_px=view.camera.focal_px,
+            typical_depth=seen.depth_m,
+            is_ranged=self.is_ranged,
+            imu=self._motion.inertia.take_unsent(),
+            imu_lever_m=self._motion.inertia.lever_m,
             observations=np.concatenate([seen.tracked, seen.first_seen]),
             new_landmarks=seen.landmarks.copy(),
             features=view.features(),
             records=local_map.landmarks[["id", "evidence"]].astype(RECORD),
         )
-        self.next_id, self._depth_m, self._strength = keyframe_id + 1, seen.depth_m, 0.0
+        self.next_id, self._strength = keyframe_id + 1, 0.0
         move_landmarks(seen.landmarks, T_odom_camera)
         local_map.add(seen.landmarks)
         return self._last

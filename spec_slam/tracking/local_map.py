@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from spec_slam.core.geometry import Array
+from spec_slam.core.geometry import Array, invert, scaled
 from spec_slam.core.messages import LANDMARK, PLACEMENT, MapUpdate, move_landmarks
 
 _MAX_LANDMARKS = 8000
@@ -29,7 +29,7 @@ class LocalMap:
         self.landmarks = _joined(self.landmarks, landmarks)[-_MAX_LANDMARKS:]
         self.tracks = _joined(self.tracks, tracks)[-_MAX_LANDMARKS:]
 
-    def absorb(self, update: MapUpdate, T_odom_map: Array, next_id: int) -> None:
+    def absorb(self, update: MapUpdate, T_map_odom: Array, next_id: int) -> None:
         """Takes the back end's landmarks, and keeps those made since the keyframe that it answered."""
         ids = self.landmarks["id"]
         # One that an earlier update brought meanwhile has only to be moved.
@@ -37,10 +37,10 @@ class LocalMap:
         held = _joined(update.held, update.added[list(PLACEMENT.names or ())][arrived].astype(PLACEMENT))
         added = update.added.compress(~arrived)
         for landmarks in (held, added):
-            move_landmarks(landmarks, T_odom_map)
+            move_landmarks(landmarks, scaled(invert(T_map_odom), 1 / update.scale), 1 / update.scale)
         _, theirs, ours = np.intersect1d(held["id"], ids, return_indices=True)
         # The back end has not yet seen a second view of the newest; the tracker has.
-        sure = _length(held["spread_m"][theirs]) < np.maximum(2 * _length(self.landmarks["spread_m"][ours]), 0.1)
+        sure = _length(held["spread_m"][theirs]) < np.maximum(1.3 * _length(self.landmarks["spread_m"][ours]), 0.1)
         for name in ("position_m", "spread_m", "axes_m"):
             self.landmarks[name][ours[sure]] = held[name][theirs[sure]]
         kept = ((ids > update.keyframe_id) & (ids < next_id)) | np.isin(ids, held["id"])

@@ -9,6 +9,7 @@ from spec_slam.core.geometry import Array, from_twist
 from spec_slam.core.matching import locate
 from spec_slam.core.trust import slide_px2, trust
 from spec_slam.tracking import flow
+from spec_slam.tracking.depth import DepthReader
 from spec_slam.tracking.fix import Fix, find_fix
 from spec_slam.tracking.local_map import LocalMap
 from spec_slam.tracking.motion import Motion
@@ -66,8 +67,8 @@ class Locator:
         frame, best = view.frame, None
         view.skew, skew_doubt = self.shutter.predict(self._motion.velocity_to(frame, T_odom_guess))
         for _ in range(_LOOKS):
-            if frame.depth_stamp_ns not in (None, frame.stamp_ns):
-                lag_s = (frame.stamp_ns - (frame.depth_stamp_ns or 0)) * 1e-9
+            if isinstance(view.depth, DepthReader) and frame.depth_stamp_ns and frame.depth_stamp_ns != frame.stamp_ns:
+                lag_s = (frame.stamp_ns - frame.depth_stamp_ns) * 1e-9
                 view.depth.T_depth_camera = from_twist(self._motion.velocity_to(frame, T_odom_guess) * lag_s)
             fix = find_fix(view, local_map, T_odom_guess, skew_doubt, self._budget, self._turn)
             best = max(best, fix, key=_support)

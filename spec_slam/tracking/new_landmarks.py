@@ -3,18 +3,20 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from spec_slam.core.camera import points_at
 from spec_slam.core.geometry import Array
 from spec_slam.core.messages import LANDMARK
-from spec_slam.core.trust import sensor_depth_applies
+from spec_slam.core.trust import depth_is_sound
 from spec_slam.tracking.features import cut_patches, spread_out
 from spec_slam.tracking.view import View
 
-_UNKNOWN_INVERSE_DEPTH_SIGMA = 0.5  # as a share of the guess
+_GUESS_DOUBT = 0.5  # as a share of the inverse depth
 _SLOPE_STEP_PX = 4
 _STEEPEST_SLANT = 6.0  # tangent of the angle between the ray and the normal
 _MIN_FIRST_LANDMARKS = 30
+_NEIGHBOURS = 10
 
 
 class Sightings(NamedTuple):
@@ -30,48 +32,76 @@ class Sightings(NamedTuple):
 
 def first_sightings(view: View, budget: int) -> Sightings | None:
     """Landmarks to start from, if the view has enough of known range."""
-    typical_m = view.depth.typical_m
-    if typical_m is None:
+    planes = view.corner_planes
+    ranged = planes.support > 0
+    if ranged.sum() < _MIN_FIRST_LANDMARKS:
         return None
-    view.depth.T_depth_camera, view.skew = np.eye(4), np.zeros(6)
-    landmarks, observations = create_landmarks(view, np.zeros((0, 2)), budget, budget, typical_m)
-    ranged = np.linalg.norm(landmarks["spread_m"], axis=1) < 0.1 * landmarks["position_m"][:, 2]
-    return (
-        Sightings(observations[:0], landmarks, observations, typical_m)
-        if ranged.sum() >= _MIN_FIRST_LANDMARKS
-        else None
-    )
+    known = points_at(view.camera.rays(view.corners["pixel"][ranged]), 1 / planes.inverse_depth_per_m[ranged])
+    landmarks, observations = create_landmarks(view, choose_corners(view, np.zeros((0, 2)), budget, budget), known)
+    if (
+        np.linalg.norm(landmarks["spread_m"], axis=1) < 0.1 * landmarks["position_m"][:, 2]
+    ).sum() < _MIN_FIRST_LANDMARKS:
+        return None
+    return Sightings(observations[:0], landmarks, observations, float(np.median(known[:, 2])))
 
 
-def create_landmarks(view: View, taken_pixels: Array, count: int, budget: int, typical_m: float) -> tuple[Array, Array]:
-    """Up to `count` landmarks in the camera frame, and their first observations, both without ids."""
+def choose_corners(view: View, taken_pixels: Array, count: int, budget: int) -> Array:
+    """Up to `count`, as far apart as `budget` of them would be."""
     camera, corners = view.camera, view.corners
-    support = view.depth.planes(camera.rays(corners["pixel"]), 2).support
-    merit = corners["score"] * (0.25 + support**2) * 0.85 ** corners["level"]
+    merit = corners["score"] * (0.25 + view.corner_planes.support**2) * 0.85 ** corners["level"]
     corners = corners[np.argsort(-merit, kind="stable")]
     radius_px = 0.55 * (camera.width * camera.height / budget) ** 0.5
-    corners = corners[spread_out(corners["pixel"].copy(), taken_pixels, radius_px, camera.width, camera.height, count)]
+    return corners[spread_out(corners["pixel"].copy(), taken_pixels, radius_px, camera.width, camera.height, count)]
 
-    landmarks = np.zeros(len(corners), LANDMARK)
-    landmarks["descriptor"], landmarks["patch"] = corners["descriptor"], cut_patches(view.pyramid, corners)
-    landmarks["evidence"]["view_dependence"], depth_fault = view.mask.at(corners["pixel"])
+
+def create_landmarks(view: View, corners: Array, known_points: Array) -> tuple[Array, Array]:
+    """Landmarks in the camera frame, and their first observations, both without ids.
+
+    Without a reading to trust, one starts on the surface that `known_points` suggest, until it is triangulated.
+    """
     observations = view.observe(corners["pixel"], np.zeros((len(corners), 3)))
-    rays = camera.rays(corners["pixel"])
+    view_dependence, depth_fault = view.mask.at(corners["pixel"])
+    weight = observations["inverse_depth_weight_m"]
+    weight *= depth_is_sound(view_dependence, depth_fault)
+    inverse_depth, guessed = observations["inverse_depth_per_m"].astype(float), weight == 0
+    slope = view.depth.planes(view.camera.rays(corners["pixel"]), _SLOPE_STEP_PX).slope
+    if guessed.any():
+        inverse_depth[guessed], slope[guessed] = _surface(
+            observations["ray"][guessed], known_points, view.camera.focal_px
+        )
+    doubt = np.where(guessed, _GUESS_DOUBT, 1 / np.maximum(weight * inverse_depth, 1 / _GUESS_DOUBT))
+    return landmarks_at(view, corners, observations["ray"], inverse_depth, doubt, slope), observations
 
-    # Without a reading to trust, a landmark starts at a loose guess and triangulation finds its range.
-    measured = (
-        (observations["inverse_depth_weight_m"] > 0) & sensor_depth_applies(landmarks["evidence"]) & (depth_fault < 0.5)
-    )
-    observations["inverse_depth_per_m"][~measured] = 1 / typical_m
-    observations["inverse_depth_weight_m"][~measured] = typical_m / _UNKNOWN_INVERSE_DEPTH_SIGMA
-    depth_m = 1 / observations["inverse_depth_per_m"].astype(np.float64)
-    landmarks["position_m"] = points_at(observations["ray"], depth_m)
-    landmarks["spread_m"] = points_at(observations["ray"], depth_m**2 / observations["inverse_depth_weight_m"])
 
-    steepest = _STEEPEST_SLANT / (depth_m[:, None] * camera.focal_px)
-    slope = np.clip(view.depth.planes(rays, _SLOPE_STEP_PX).slope, -steepest, steepest) * measured[:, None]
+def landmarks_at(
+    view: View, corners: Array, rays: Array, inverse_depth: Array, doubt: Array, slope: Array | None
+) -> Array:
+    """`slope` is of inverse depth, per pixel. Without it, each lies on the surface that its neighbours suggest."""
+    camera, landmarks, depth_m = view.camera, np.zeros(len(corners), LANDMARK), 1 / inverse_depth
+    landmarks["descriptor"], landmarks["patch"] = corners["descriptor"], cut_patches(view.pyramid, corners)
+    landmarks["evidence"]["view_dependence"] = view.mask.at(corners["pixel"])[0]
+    landmarks["position_m"] = points_at(rays, depth_m)
+    landmarks["spread_m"] = landmarks["position_m"] * doubt[:, None]
+    slope = _surface(rays, landmarks["position_m"], camera.focal_px)[1] if slope is None else slope
+    steepest = _STEEPEST_SLANT * inverse_depth[:, None] / camera.focal_px
+    centres = points_at(camera.rays(corners["pixel"]), depth_m)
     for axis in range(2):
         step_px = view.pyramid.scales[corners["level"]] * np.eye(2)[axis]
-        neighbours = points_at(camera.rays(corners["pixel"] + step_px), 1 / (1 / depth_m + (slope * step_px).sum(1)))
-        landmarks["axes_m"][:, axis] = neighbours - points_at(rays, depth_m)
-    return landmarks, observations
+        there = inverse_depth + (np.clip(slope, -steepest, steepest) * step_px).sum(1)
+        landmarks["axes_m"][:, axis] = points_at(camera.rays(corners["pixel"] + step_px), 1 / there) - centres
+    return landmarks
+
+
+def _surface(rays: Array, points: Array, focal_px: float) -> tuple[Array, Array]:
+    """Inverse depth and its slope per pixel, from a plane through the points that are nearest in the image."""
+    seen, inverse_depth = points[:, :2] / points[:, 2:], 1 / points[:, 2]
+    nearest = KDTree(seen).query(rays, [*range(1, min(_NEIGHBOURS, len(points)) + 1)])[1]
+    offsets, values = seen[nearest] - rays[:, None], inverse_depth[nearest]
+    centred, levels = offsets - offsets.mean(1, keepdims=True), values - values.mean(1, keepdims=True)
+    spread = centred.transpose(0, 2, 1) @ centred + 1e-3 * np.eye(2)
+    slope = np.linalg.solve(spread, centred.transpose(0, 2, 1) @ levels[..., None])
+    # Neighbours that lie on no plane straddle an edge, and their slope would mislead.
+    unexplained = ((levels - (centred @ slope)[..., 0]) ** 2).sum(1) / ((levels**2).sum(1) + 1e-12)
+    slope = slope[..., 0] * np.clip(1.3 - 3 * unexplained, 0, 1)[:, None]
+    guess = np.median(values - (offsets @ slope[..., None])[..., 0], axis=1)
+    return np.clip(guess, 0.7 * values.min(1), 1.5 * values.max(1)), slope / focal_px

@@ -19,8 +19,8 @@ class SensorNoise:
     inverse_depth_sigma_per_m: float = 0.004
     """Triangulating sensors, active or passive, have a constant error in inverse depth."""
 
-    def depth_weights(self, planes: Planes) -> Array:
-        sigma = np.hypot(self.inverse_depth_sigma_per_m, _DEPTH_SCALE_ERROR * planes.inverse_depth_per_m)
+    def depth_weights(self, planes: Planes, sigma_per_m: float | None) -> Array:
+        sigma = np.hypot(sigma_per_m or self.inverse_depth_sigma_per_m, _DEPTH_SCALE_ERROR * planes.inverse_depth_per_m)
         return np.asarray(planes.support**2 / sigma)
 
     def learn(self, ray_chi2: Array, depth_chi2: Array) -> None:

@@ -8,12 +8,14 @@ from spec_slam.core.geometry import Array
 LEVELS = 5
 
 
+def smooth_grey(image: Array) -> Array:
+    """Slightly blurred, an image is well described by bilinear interpolation and does not alias into the next level."""
+    return cv2.GaussianBlur(image if image.ndim == 2 else cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), (3, 3), 0)
+
+
 class Pyramid:
     def __init__(self, image: Array) -> None:
-        grey = image if image.ndim == 2 else cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
-        height, width = grey.shape
-        # Slightly blurred, a level is well described by bilinear interpolation and does not alias into the next.
-        levels = [cv2.GaussianBlur(grey, (3, 3), 0)]
+        levels, (height, width) = [smooth_grey(image)], image.shape[:2]
         for level in range(1, LEVELS):
             size = round(width / 2 ** (level / 2)), round(height / 2 ** (level / 2))
             levels.append(cv2.GaussianBlur(cv2.resize(levels[-1], size), (3, 3), 0.55))

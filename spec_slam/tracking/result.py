@@ -30,6 +30,10 @@ class TrackResult:
     stamp_ns: int
     state: State
     pose: FramePose | None = None
+    T_odom_camera: Array | None = None
+    """It never jumps. None if there is no odometry."""
+    is_metric: bool = False
+    """False while a single camera's scale is unknown; lengths are then in an arbitrary unit."""
     covariance: Array = field(default_factory=_unknown)
     """Of the pose in the map: rotation (rad) then translation (m), in the camera frame."""
     odom_covariance: Array = field(default_factory=_unknown)
@@ -43,9 +47,11 @@ class TrackResult:
     trust: Array = field(default_factory=lambda: np.zeros(0))
     """Of each of those, from 0 to 1."""
     keyframe: Keyframe | None = None
+    earlier: tuple[FramePose, ...] = ()
+    """Poses of past frames, found only now that a single camera has moved far enough."""
 
     @property
     def T_map_camera(self) -> Array | None:
         """None unless the state is TRACKING or COASTING."""
         placed = self.state in (State.TRACKING, State.COASTING)
-        return self.pose.T_map_odom @ self.pose.T_odom_camera if self.pose and placed else None
+        return self.pose.T_map_camera if self.pose and placed else None

@@ -1,7 +1,8 @@
 """Rolling shutter. Rows are exposed one after another, so a moving camera skews its image.
 
 The *skew* is the twist by which the camera moves from the top row to the bottom one. It is predicted from the
-velocity and refined with every pose. The readout time is learnt along the way; a global shutter's comes out as 0.
+velocity and refined with every pose. Unless it is known, the readout time is learnt along the way;
+a global shutter's comes out as 0.
 """
 
 from dataclasses import dataclass, field
@@ -24,6 +25,9 @@ class Shutter:
     _last_velocity: Array = field(default_factory=lambda: np.zeros(6))
     _usual_velocity: Array = field(default_factory=lambda: np.zeros(6))
 
+    def fix_at(self, readout_s: float) -> None:
+        self.readout_s, self.readout_sigma_s = readout_s, 0.0
+
     def predict(self, velocity: Array) -> tuple[Array, Array]:
         """The skew, and the directions (6 x 4) in which it may be wrong, each one deviation long.
 
@@ -43,6 +47,8 @@ class Shutter:
         surprise_rad_s = np.linalg.norm((velocity - self._usual_velocity)[:3])
         self._last_velocity = velocity
         self._usual_velocity += _HABIT_RATE * (velocity - self._usual_velocity)
+        if not self.readout_sigma_s:
+            return
         # The solve takes errors as independent, but glare errs alike over many landmarks and frames.
         learnt = max(1 - variances[-1], 0)
         believed = 1 / (1 + learnt * (_SHARED_ERROR_RAD / (surprise_rad_s * self.readout_sigma_s + 1e-9)) ** 2)

@@ -6,12 +6,14 @@ import numpy as np
 
 from spec_slam.core.config import Config
 from spec_slam.core.frame import Frame
-from spec_slam.core.geometry import Array, invert
-from spec_slam.core.messages import FramePose, Keyframe, MapUpdate, move_landmarks
+from spec_slam.core.geometry import Array, invert, scaled, to_twist
+from spec_slam.core.imu import INERTIAL
+from spec_slam.core.messages import Keyframe, MapUpdate, move_landmarks
 from spec_slam.core.pose_solver import solve_pose
 from spec_slam.core.residuals import ray_chi2
 from spec_slam.core.trust import slide_px2, trust
 from spec_slam.tracking import evidence
+from spec_slam.tracking.bootstrap import Bootstrap, Start
 from spec_slam.tracking.fix import MIN_INLIERS, Fix
 from spec_slam.tracking.keyframes import KeyframeMaker
 from spec_slam.tracking.local_map import LocalMap
@@ -38,15 +40,16 @@ class Tracker:
         self._network = UncertaintyNetwork(config.mask.weights) if config.mask.network else None
         self._noise, self._map, self._motion, self._placement = SensorNoise(), LocalMap(), Motion(), Placement()
         self._locator = Locator(self._motion, 3 * config.tracking.features // 2)
-        self._keyframes = KeyframeMaker(config.tracking.features, first_id)
+        self._keyframes = KeyframeMaker(self._motion, config.tracking.features, first_id)
         self._view: View | None = None
         self._fix: Fix | None = None
-        self._failures = 0
+        self._bootstrap: Bootstrap | None = None
+        self._failures, self._is_mounted = 0, False
 
     def track(self, frame: Frame) -> TrackResult:
         if not follows(frame.stamp_ns, self._view.frame.stamp_ns if self._view else None):
             return TrackResult(frame.stamp_ns, State.DROPPED)
-        self._view = view = View(frame, self._network, self._noise, self._config.tracking.max_depth_m)
+        view = self._take_in(frame)
         fix = self._locator.locate(view, self._map)
         if fix is None:
             return self._go_on_blind(view)
@@ -66,12 +69,13 @@ class Tracker:
         if (fix := self._fix) is not None:
             _, ours, theirs = np.intersect1d(fix.weighted["id"], update.held["id"], return_indices=True)
             if len(ours) >= MIN_INLIERS:
-                solution = solve_pose(
-                    update.held["position_m"][theirs], fix.weighted[ours], T_map_odom @ fix.T_odom_camera
-                )
-                T_map_odom = solution.T_world_camera @ invert(fix.T_odom_camera)
-        self._map.absorb(update, invert(T_map_odom), self._keyframes.next_id)
-        self._placement.correct(update, T_map_odom)
+                odometry = scaled(fix.T_odom_camera, update.scale)
+                solution = solve_pose(update.held["position_m"][theirs], fix.weighted[ours], T_map_odom @ odometry)
+                T_map_odom = solution.T_world_camera @ invert(odometry)
+        self._map.absorb(update, T_map_odom, self._keyframes.next_id)
+        self._placement.correct(update, T_map_odom, self._motion.T_odom_camera)
+        self._motion.inertia.known = update.inertial
+        self._motion.metres_per_unit = update.scale * update.is_metric
 
     @property
     def mask(self) -> Mask:
@@ -83,18 +87,31 @@ class Tracker:
     def segment(self) -> int:
         return self._keyframes.segment
 
-    def start_at(self, T_odom_camera: Array) -> None:
-        """Before the first frame. By default the camera starts at the origin, level and facing x."""
-        self._motion.T_odom_camera = T_odom_camera
+    def start_at(self, T_odom_camera: Array, is_mounted: bool = True) -> None:
+        """Before the first frame. A camera that is not on a robot starts at the origin, facing x, as level as an IMU can tell."""
+        self._motion.T_odom_camera, self._is_mounted = T_odom_camera, is_mounted
 
     def forget_place(self) -> None:
         """Odometry goes on from where it is, in a new segment that the back end must place."""
         self._map, self._fix, self._keyframes.segment = LocalMap(), None, -1
         self._placement.state = self._start_state = State.LOST
 
+    def _take_in(self, frame: Frame) -> View:
+        settings = self._config.tracking
+        readout_s = frame.camera.readout_s if settings.readout_ms < 0 else settings.readout_ms / 1000
+        if readout_s is not None:
+            self._locator.shutter.fix_at(readout_s)
+        if not self._keyframes.is_ranged and (frame.depth_m is not None or frame.right is not None):
+            self._keyframes.is_ranged = True
+            if self.segment >= 0:  # it began without depth, in another unit
+                self.forget_place()
+        self._motion.inertia.add(frame)
+        self._view = View(frame, self._network, self._noise, settings.max_depth_m)
+        return self._view
+
     def _learn_from(self, view: View, fix: Fix) -> None:
         self._motion.advance(view.frame, fix.T_odom_camera)
-        self._fix, self._failures, view.skew = fix, 0, fix.skew
+        self._fix, self._bootstrap, self._failures, view.skew = fix, None, 0, fix.skew
         self._locator.remember(view)
         self._locator.shutter.learn(self._motion.velocity, fix.solution.skew_deviations, fix.solution.skew_variances)
         narrow_ranges(self._map, fix)
@@ -110,7 +127,7 @@ class Tracker:
         reckoned = self._motion.steady_guess(view.frame) if reckoned is None else reckoned
         slip = fix.T_odom_camera @ invert(reckoned)
         move_landmarks(self._map.landmarks, invert(slip))
-        self._placement.T_map_odom = self._placement.T_map_odom @ slip
+        self._placement.T_map_odom = self._placement.T_map_odom @ scaled(slip, self._placement.scale)
         return replace(fix, solution=replace(fix.solution, T_world_camera=reckoned)), slip
 
     def _go_on_blind(self, view: View) -> TrackResult:
@@ -118,26 +135,57 @@ class Tracker:
         started = self._keyframes.segment >= 0
         coasting = self._motion.coast(view.frame) and started
         covariance = self._motion.coasting_covariance() if coasting else np.zeros((6, 6))
-        bridged = coasting and covariance[3:, 3:].trace() < 3 * _MOST_COASTING_SIGMA_M**2
-        seen = first_sightings(view, self._config.tracking.features)
-        self._failures += seen is not None
-        if seen is None or (started and self._failures < _TRIES_BEFORE_FRESH_START):
-            if not coasting:
-                return TrackResult(
-                    view.frame.stamp_ns, State.LOST if self._placement.submap >= 0 else State.INITIALISING
+        bridged = coasting and np.sqrt(covariance[3, 3]) * self._motion.metres_per_unit < _MOST_COASTING_SIGMA_M
+        view.skew = np.zeros(6)
+        if not self._keyframes.is_ranged:
+            if start := self._bootstrapped(view):
+                return self._start_from_motion(view, start)
+        elif seen := first_sightings(view, self._config.tracking.features):
+            self._failures += 1
+            if not started or self._failures >= _TRIES_BEFORE_FRESH_START:
+                keyframe = (
+                    self._add_keyframe(view, seen, covariance, _NO_SLIP) if bridged else self._start_segment(view, seen)
                 )
-            result = self._result(view, covariance, None)
-            return replace(result, state=State.COASTING if bridged and result.state is State.TRACKING else State.LOST)
-        if not bridged:
-            self._map = LocalMap()
-            self._keyframes.start_segment()
-        self._motion.advance(view.frame, self._motion.T_odom_camera)
+                return self._resume(view, self._motion.T_odom_camera, keyframe)
+        if not coasting:
+            return TrackResult(view.frame.stamp_ns, State.LOST if self._placement.submap >= 0 else State.INITIALISING)
+        result = self._result(view, covariance, None)
+        return replace(result, state=State.COASTING if bridged and result.state is State.TRACKING else State.LOST)
+
+    def _bootstrapped(self, view: View) -> Start | None:
+        start = self._bootstrap.advance(view) if self._bootstrap and not self._bootstrap.is_hopeless else None
+        if self._bootstrap is None or self._bootstrap.is_hopeless:
+            self._bootstrap = Bootstrap(view, self._config.tracking.features)
+        return start
+
+    def _start_from_motion(self, view: View, start: Start) -> TrackResult:
+        keyframe, origin = self._start_segment(start.view, start.sightings), self._motion.T_odom_camera
+        earlier = tuple(
+            self._placement.pose(stamp_ns, keyframe.id, origin @ pose) for stamp_ns, pose in start.path[:-1]
+        )
+        result = self._resume(view, origin @ start.path[-1][1], keyframe)
+        self._motion.velocity = (
+            to_twist(invert(start.path[-2][1]) @ start.path[-1][1]) * 1e9 / (start.path[-1][0] - start.path[-2][0])
+        )
+        return replace(result, earlier=earlier)
+
+    def _start_segment(self, view: View, seen: Sightings) -> Keyframe:
+        is_ranged, self._map = self._keyframes.is_ranged, LocalMap()
+        if self._placement.submap < 0 and not self._is_mounted:
+            self._motion.stand_upright()
+        self._keyframes.start_segment()
+        self._motion.inertia.forget_poses()
+        self._motion.inertia.known = np.zeros(0, INERTIAL)
+        self._motion.metres_per_unit = float(is_ranged)
+        keyframe = self._add_keyframe(view, seen, np.zeros((6, 6)), _NO_SLIP)
+        self._placement.start(keyframe.id, self._start_state, is_ranged, self._motion.T_odom_camera)
+        self._start_state = State.LOST
+        return keyframe
+
+    def _resume(self, view: View, T_odom_camera: Array, keyframe: Keyframe) -> TrackResult:
+        self._motion.advance(view.frame, T_odom_camera)
         self._locator.remember(view)
-        self._fix, self._failures = None, 0
-        keyframe = self._add_keyframe(view, seen, covariance, _NO_SLIP)
-        if not bridged:
-            self._placement.start(keyframe.id, self._start_state)
-            self._start_state = State.LOST
+        self._fix, self._bootstrap, self._failures = None, None, 0
         return self._result(view, np.zeros((6, 6)), keyframe)
 
     def _add_keyframe(self, view: View, seen: Sightings, covariance: Array, slip: Array) -> Keyframe:
@@ -145,11 +193,5 @@ class Tracker:
         return self._keyframes.make(view, seen, self._map, self._motion.T_odom_camera, covariance, slip)
 
     def _result(self, view: View, covariance: Array, keyframe: Keyframe | None) -> TrackResult:
-        placement, T_odom_camera = self._placement, self._motion.T_odom_camera
-        pose = FramePose(
-            view.frame.stamp_ns, self._keyframes.last_id, T_odom_camera, placement.submap, placement.T_map_odom
-        )
-        covariances = placement.covariances(T_odom_camera, covariance)
-        return TrackResult(
-            pose.stamp_ns, placement.state, pose, *covariances, covariance, self._motion.velocity, keyframe=keyframe
-        )
+        pose = self._placement.pose(view.frame.stamp_ns, self._keyframes.last_id, self._motion.T_odom_camera)
+        return replace(self._placement.result(pose, covariance, self._motion.velocity), keyframe=keyframe)

@@ -48,8 +48,7 @@ def _cropped(frame: Frame, pose: Array) -> tuple[View, Camera]:
     small = frame.camera.resized(round(scale * frame.camera.width), round(scale * frame.camera.height))
     camera = Camera(WIDTH, HEIGHT, small.fx, small.fy, (WIDTH - 1) / 2, (HEIGHT - 1) / 2)
     rgb, depth_m = shrink(frame.image, frame.depth_m, (small.width, small.height))
-    maps = cv2.initUndistortRectifyMap(
-        small.matrix, small.parameters[4:], np.eye(3), camera.matrix, (WIDTH, HEIGHT), cv2.CV_32FC1
-    )
+    pixels = np.nan_to_num(small.project(camera.pixel_rays().reshape(-1, 3)), nan=-9).astype(np.float32)
+    maps = pixels[:, 0].reshape(HEIGHT, WIDTH), pixels[:, 1].reshape(HEIGHT, WIDTH)
     rgb = cv2.remap(rgb, *maps, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
     return View(rgb, cv2.remap(depth_m.astype(np.float32), *maps, cv2.INTER_NEAREST), pose), camera

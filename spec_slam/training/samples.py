@@ -7,7 +7,6 @@ import numpy as np
 
 from spec_slam.core.camera import Camera
 from spec_slam.core.geometry import Array, invert, transform
-from spec_slam.simulation.raycast import pixel_rays
 from spec_slam.simulation.sensors import brightness
 
 WIDTH, HEIGHT = 256, 192
@@ -40,7 +39,7 @@ def halved(image: Array) -> Array:
 def photometric_targets(view: View, neighbour: View, camera: Camera) -> tuple[Array, Array]:
     """D3VO's residual against a neighbouring view, and the local contrast that would explain part of it."""
     grey, other = (cv2.GaussianBlur(brightness(v.rgb / np.float32(255)), (3, 3), 0.7) for v in (view, neighbour))
-    points = (pixel_rays(camera) * view.depth_m[..., None]).reshape(-1, 3)
+    points = (camera.pixel_rays() * view.depth_m[..., None]).reshape(-1, 3)
     points = transform(invert(neighbour.T_world_camera) @ view.T_world_camera, points)
     pixels = np.nan_to_num(camera.project(points), nan=-9).reshape(*grey.shape, 2).astype(np.float32)
     warped = cv2.remap(other, pixels, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)

@@ -8,7 +8,7 @@ import numpy as np
 
 from spec_slam.core.camera import Camera
 from spec_slam.core.geometry import Array, from_twist
-from spec_slam.simulation.raycast import Layers, pixel_rays, render
+from spec_slam.simulation.raycast import Layers, render
 from spec_slam.simulation.sensors import ColourSensor, DepthSensor, brightness, metered_exposure
 from spec_slam.simulation.textures import make_atlas
 from spec_slam.training.samples import HEIGHT, SAMPLE, WIDTH, View, halved, photometric_targets
@@ -30,7 +30,7 @@ def simulated_samples(seed: int, photographs: Sequence[Array]) -> Iterator[Array
 def _sample_pair(stage: Stage, rng: np.random.Generator) -> Iterator[Array]:
     scene, focal_px = stage.scene, rng.uniform(170, 380)
     camera = Camera(WIDTH, HEIGHT, focal_px, focal_px, (WIDTH - 1) / 2, (HEIGHT - 1) / 2)
-    rays = pixel_rays(camera.resized(int(WIDTH * _SUPERSAMPLING), int(HEIGHT * _SUPERSAMPLING)))
+    rays = camera.resized(int(WIDTH * _SUPERSAMPLING), int(HEIGHT * _SUPERSAMPLING)).pixel_rays()
     poses = [stage.T_world_camera]
     layers = [render(scene, rays, poses[0])]
     # A wide step that turns to keep the same things in view, so that the two samples differ.

@@ -4,7 +4,7 @@ import pytest
 from scenes import CAMERA
 from spec_slam.core.geometry import from_twist, invert, transform
 from spec_slam.simulation.motion import GRAVITY_M_S2, Walk
-from spec_slam.simulation.raycast import pixel_rays, render
+from spec_slam.simulation.raycast import render
 from spec_slam.simulation.recording import SimulatedRecording, room
 
 
@@ -16,7 +16,7 @@ def test_a_seed_fixes_every_pixel():
 
 
 def test_depth_and_poses_agree_between_views():
-    scene, rays, (here, there) = room(3, False), pixel_rays(CAMERA), (Walk(3).pose(t) for t in (0, 0.3))
+    scene, rays, (here, there) = room(3, False), CAMERA.pixel_rays(), (Walk(3).pose(t) for t in (0, 0.3))
     points = transform(invert(there) @ here, (rays * render(scene, rays, here).depth_m[..., None]).reshape(-1, 3))
     pixels = CAMERA.project(points)
     inside = CAMERA.contains(pixels)
@@ -25,7 +25,7 @@ def test_depth_and_poses_agree_between_views():
 
 
 def test_a_matte_twin_has_the_same_shape_and_no_reflections():
-    glossy, matte = (render(room(1, gloss), pixel_rays(CAMERA), Walk(1).pose(0)) for gloss in (True, False))
+    glossy, matte = (render(room(1, gloss), CAMERA.pixel_rays(), Walk(1).pose(0)) for gloss in (True, False))
     assert (glossy.depth_m == matte.depth_m).all()
     assert glossy.specular.sum() > 0.05 * glossy.diffuse.sum()
     assert not matte.specular.any()

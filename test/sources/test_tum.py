@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
-from spec_slam import open_recording
+from spec_slam import Config, open_recording
 from spec_slam.core.errors import InputError
 from writers import write_folder
 
@@ -14,8 +14,8 @@ def short(walk, tmp_path):
     return write_folder(tmp_path / "café floor", walk.frames[:4])
 
 
-def contents(folder, **options):
-    frames = open_recording(folder, **options).frames()
+def contents(folder, calibration=""):
+    frames = open_recording(folder, Config().updated({"input.calibration": str(calibration)})).frames()
     return [(f.stamp_ns, f.camera, f.image.tobytes(), f.depth_m is None or f.depth_m.tobytes()) for f in frames]
 
 
@@ -38,7 +38,7 @@ def test_a_missing_or_damaged_image_is_skipped_and_named(short, caplog):
     (short / "rgb/1.png").unlink()
     (short / "rgb/2.png").write_bytes((short / "rgb/2.png").read_bytes()[:500])
     (short / "depth/3.png").write_bytes(b"")
-    assert [frame.depth_m is None for frame in open_recording(short).frames()] == [False, True]
+    assert [not frame.depth_m.any() for frame in open_recording(short).frames()] == [False, True]
     assert all(name in caplog.text for name in ("rgb/1.png", "rgb/2.png", "depth/3.png"))
 
 

@@ -65,7 +65,7 @@ def test_blind_frames_are_lost_and_then_recovered(walk, level):
 
 
 def test_nothing_starts_without_depth(walk):
-    run = Run([replace(frame, depth_m=None) for frame in walk.frames[:3]] + walk.frames[3:6])
+    run = Run([replace(frame, depth_m=0 * frame.depth_m) for frame in walk.frames[:3]] + walk.frames[3:6])
     assert states(run) == [State.INITIALISING] * 3 + [State.TRACKING] * 3
 
 

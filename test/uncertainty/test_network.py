@@ -5,7 +5,7 @@ import pytest
 from scenes import CAMERA
 from spec_slam.core.errors import ConfigError
 from spec_slam.simulation.motion import Walk
-from spec_slam.simulation.raycast import pixel_rays, render
+from spec_slam.simulation.raycast import render
 from spec_slam.simulation.recording import SimulatedRecording, room
 from spec_slam.simulation.sensors import brightness
 from spec_slam.uncertainty.network import SHIPPED_WEIGHTS, UncertaintyNetwork
@@ -27,7 +27,7 @@ def test_reflections_are_told_from_posters(given):
     for seed in range(10, 18):
         scene, walk = room(seed, seed % 4 > 0), Walk(seed)
         frame = next(SimulatedRecording(scene, walk, camera=CAMERA).frames())
-        layers = render(scene, pixel_rays(CAMERA), walk.pose(0))
+        layers = render(scene, CAMERA.pixel_rays(), walk.pose(0))
         image = brightness(frame.image) if given == "grey" else frame.image
         scores.append(network.predict(image, frame.depth_m if "depth" in given else None).image())
         shares.append(brightness(layers.specular) / brightness(layers.specular + layers.diffuse + 1e-6))

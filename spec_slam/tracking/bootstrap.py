@@ -1,0 +1,109 @@
+"""Starts a map from a single camera: corners are followed until the camera has moved enough to range them."""
+
+from collections import deque
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from spec_slam.core.camera import points_at
+from spec_slam.core.geometry import Array, invert, scaled, separation
+from spec_slam.core.messages import OBSERVATION
+from spec_slam.core.pose_solver import solve_pose
+from spec_slam.core.residuals import ray_chi2
+from spec_slam.tracking.new_landmarks import Sightings, choose_corners, landmarks_at
+from spec_slam.tracking.two_view import TwoViews, explanations, unexplained_by_turning_rad
+from spec_slam.tracking.view import View
+
+_MIN_TRACKS, _MIN_SHARE_LEFT = 50, 0.35
+_MIN_PARALLAX_RAD, _RANGED_SHARE, _MIN_RANGED = 0.04, 0.25, 40
+_MIN_UNEXPLAINED_PX = 4.0
+_SIGMA_PX = 0.5
+_RIVAL_SHARE, _SAME_HEADING, _TIE, _CLEAR_LEAD = 0.85, 0.95, 1.05, 1.4
+_TYPICAL_DEPTH = 2.0  # the map's unit, chosen to be roughly a metre indoors
+_REMEMBERED_FRAMES = 300
+
+
+@dataclass(frozen=True)
+class Start:
+    view: View
+    """The first of the views, which becomes the keyframe."""
+    sightings: Sightings
+    path: list[tuple[int, Array]]
+    """The stamp and T_first_camera of every view up to the present one."""
+
+
+class Bootstrap:
+    def __init__(self, view: View, budget: int) -> None:
+        self._first = self._last = view
+        self._corners = choose_corners(view, np.zeros((0, 2)), budget, budget)
+        self._alive = np.ones(len(self._corners), bool)
+        self._pixels = self._corners["pixel"].astype(np.float32)
+        self._rays = view.camera.rays(self._pixels)
+        self._history = deque([(view.frame.stamp_ns, self._rays)], maxlen=_REMEMBERED_FRAMES)
+
+    @property
+    def is_hopeless(self) -> bool:
+        return bool(self._alive.sum() < max(_MIN_TRACKS, _MIN_SHARE_LEFT * len(self._alive)))
+
+    def advance(self, view: View) -> Start | None:
+        self._follow(view)
+        if self.is_hopeless:
+            return None
+        first, second = self._rays[self._alive], self._history[-1][1][self._alive]
+        if np.quantile(unexplained_by_turning_rad(first, second), 0.6) * view.camera.focal_px < _MIN_UNEXPLAINED_PX:
+            return None
+        chosen = self._choose(explanations(first, second, view.camera.focal_px))
+        return None if chosen is None else self._start(chosen)
+
+    def _follow(self, view: View) -> None:
+        before, now, start = self._last.pyramid.levels[0], view.pyramid.levels[0], self._pixels[self._alive]
+        end, found, _ = cv2.calcOpticalFlowPyrLK(before, now, start, start.copy(), winSize=(15, 15), maxLevel=4)
+        back, _, _ = cv2.calcOpticalFlowPyrLK(
+            now, before, end, start.copy(), winSize=(15, 15), maxLevel=1, flags=cv2.OPTFLOW_USE_INITIAL_FLOW
+        )
+        self._pixels[self._alive] = end
+        self._alive[self._alive] = (
+            (found.ravel() > 0) & (np.linalg.norm(back - start, axis=1) < 0.5) & view.camera.contains(end, 4)
+        )
+        self._last = view
+        self._history.append((view.frame.stamp_ns, view.camera.rays(self._pixels)))
+
+    def _choose(self, candidates: list[TwoViews]) -> TwoViews | None:
+        """Where two motions fit, the views in between may tell them apart; failing that, the smaller turn is likelier."""
+        if not candidates or candidates[0].fits.mean() < 0.6:
+            return None
+        good = [each for each in candidates if each.fits.sum() > _RIVAL_SHARE * candidates[0].fits.sum()]
+        views = [self._history[(len(self._history) - 1) * quarter // 4][1] for quarter in (2, 3, 4)]
+        misfits = np.array([sum(self._locate(each, rays, np.eye(4))[1] for rays in views) for each in good])
+        best = good[misfits.argmin()]
+        rivals = np.array([each.T_second_first[:3, 3] @ best.T_second_first[:3, 3] < _SAME_HEADING for each in good])
+        lead = misfits[rivals].min(initial=np.inf) / misfits.min()
+        if lead < _TIE:
+            tied = (each for each, misfit in zip(good, misfits, strict=True) if misfit < _TIE * misfits.min())
+            best = min(tied, key=lambda each: separation(np.eye(4), each.T_second_first)[0])
+        ranged = best.fits & (best.parallax_rad > _MIN_PARALLAX_RAD * (2 if lead < _CLEAR_LEAD else 1))
+        return best if ranged.sum() >= max(_MIN_RANGED, _RANGED_SHARE * best.fits.sum()) else None
+
+    def _locate(self, views: TwoViews, rays: Array, guess: Array) -> tuple[Array, float]:
+        """T_first_camera of a view, in baselines, and its typical squared error."""
+        points = points_at(self._rays[self._alive], 1 / np.maximum(views.inverse_depth, 1e-4))
+        observations = np.zeros(len(points), OBSERVATION)
+        observations["ray"] = rays[self._alive]
+        observations["ray_covariance"][:, ::2] = (_SIGMA_PX / self._first.camera.focal_px) ** 2
+        solution = solve_pose(points, observations, guess)
+        return solution.T_world_camera, float(np.minimum(ray_chi2(solution.residuals), 9).mean())
+
+    def _start(self, views: TwoViews) -> Start:
+        path, pose = [], invert(views.T_second_first)
+        baseline = _TYPICAL_DEPTH * max(float(np.median(views.inverse_depth[views.fits])), 0.01)
+        for stamp_ns, rays in reversed(self._history):
+            pose = self._locate(views, rays, pose)[0]
+            path.append((stamp_ns, scaled(pose, baseline)))
+        inverse_depth = np.maximum(views.inverse_depth[views.fits] / baseline, 0.02 / _TYPICAL_DEPTH)
+        # Well beyond the noise of one ray, since the motion itself is still rough.
+        doubt = np.clip(0.003 / (views.parallax_rad[views.fits] + 1e-6), 0.06, 0.5)
+        corners = self._corners[self._alive][views.fits]
+        observations = self._first.observe(corners["pixel"], np.zeros((len(corners), 3)))
+        landmarks = landmarks_at(self._first, corners, observations["ray"], inverse_depth, doubt, None)
+        return Start(self._first, Sightings(observations[:0], landmarks, observations, _TYPICAL_DEPTH), path[::-1])
