@@ -2,7 +2,7 @@ from glob import glob
 
 from setuptools import find_packages, setup
 
-EXTRAS = {"train": ["torch>=2.10", "onnx>=1.17", "OpenEXR>=3.3"]}
+EXTRAS = {"train": ["torch>=2.10", "onnx>=1.17", "OpenEXR>=3.3"], "realsense": ["pyrealsense2>=2.55"]}
 
 setup(
     name="spec_slam",
@@ -13,7 +13,10 @@ setup(
     packages=find_packages(include=["spec_slam*"]),
     package_data={"spec_slam": ["py.typed", "uncertainty/*.onnx", "ros/*.xml"]},
     install_requires=[
+        "av>=14.1",
         "gtsam>=4.3.0",
+        "lz4>=4",
+        "mcap>=1.2",
         "numba>=0.60",
         "numpy>=1.26",
         "onnxruntime>=1.18",

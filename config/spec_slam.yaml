@@ -62,3 +62,27 @@
       rate: 1.0
       # Wait for the tracker after each frame, so that none is lost.
       wait: false
+      # How much of the recording's start to skip. From 0 to 1000000.0.
+      start_s: 0.0
+      # Wait for the `spec_slam/pause` service to be called with false.
+      paused: false
+      # Start again at the end.
+      loop: false
+    realsense:
+      # Which camera. Empty: the first.
+      serial: ""
+      # Of the images. From 96 to 4096.
+      width: 640
+      # Of the images. From 96 to 4096.
+      height: 480
+      # Frames per second. From 1 to 300.
+      fps: 30
+      # A recording by the SDK, to play instead of a camera.
+      path: ""
+    gopro:
+      # A video file, a stream's URL or a capture card such as /dev/video0. Empty: webcam mode.
+      source: ""
+      # HOST or HOST:PORT of the camera, for webcam mode. Empty: the one on USB.
+      address: ""
+      # The UDP port on which webcam mode's video arrives. From 1 to 65535.
+      port: 8554

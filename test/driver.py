@@ -3,6 +3,7 @@
 import numpy as np
 from nav_msgs.msg import Odometry
 from sensor_msgs.msg import CameraInfo, Image
+from std_srvs.srv import Trigger
 
 from spec_slam.ros import convert, topics
 from spec_slam.sources.ros_messages import stamp_of
@@ -43,3 +44,12 @@ class Driver:
             self.publish(frame)
             self.graph.until(lambda frame=frame: self.odometry and stamp_of(self.odometry[-1]) == frame.stamp_ns)
             self.graph.probe.destroy_timer(timer)
+
+
+def call(graph, name, kind=Trigger, **fields):
+    client = graph.probe.create_client(kind, name if "/" in name else f"spec_slam/{name}")
+    graph.until(client.service_is_ready)
+    answer = client.call_async(kind.Request(**fields))
+    graph.until(answer.done)
+    graph.probe.destroy_client(client)
+    return answer.result()

@@ -48,6 +48,10 @@ class Graph:
             assert "Traceback" not in logs, logs
             self.executor.spin_once(timeout_sec=0.02)
 
+    def idle(self, seconds):
+        deadline_s = time.monotonic() + seconds
+        self.until(lambda: time.monotonic() > deadline_s)
+
     def ready(self, *names):
         self.until(lambda: all("ready" in self.log(name) for name in names))
 

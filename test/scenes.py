@@ -7,10 +7,11 @@ import numpy as np
 
 from spec_slam import Camera, Config, Trajectory
 from spec_slam.backend.backend import Backend
-from spec_slam.core.geometry import invert
+from spec_slam.core.geometry import from_twist, invert
 from spec_slam.core.trajectory import PoseLog, corrected
 from spec_slam.simulation.intersect import WALLS
 from spec_slam.simulation.motion import Walk
+from spec_slam.simulation.raycast import render
 from spec_slam.simulation.recording import SimulatedRecording, room
 from spec_slam.simulation.rooms import furnish
 from spec_slam.tracking.tracker import Tracker
@@ -89,3 +90,14 @@ def look_alikes(seed, frame_count, whole_wall=False):
     films = [list(SimulatedRecording(scene, walk, frame_count, 7.5, CAMERA).frames()) for scene in visits]
     dark = [replace(frame, image=0 * frame.image) for frame in films[1][:1]]
     return films[0] + later(dark, 50) + later(films[1], 60)
+
+
+DEPTH_CAMERA = Camera(320, 240, 190.0, 190.0, 160.0, 121.0)
+T_COLOUR_DEPTH = from_twist(np.array([0.004, -0.01, 0.003, 0.03, 0.001, 0]))
+
+
+def unaligned(film):
+    """The frames of `with_rig`, with depth as a second camera beside the first sees it."""
+    scene, rays = room(2, False), DEPTH_CAMERA.pixel_rays()
+    depths_m = (np.ascontiguousarray(render(scene, rays, pose @ T_COLOUR_DEPTH).depth_m) for pose in film.truth.poses)
+    return [replace(frame, depth_m=depth_m) for frame, depth_m in zip(film.frames, depths_m, strict=True)]

@@ -1,13 +1,14 @@
 """Writes frames as the files that users have."""
 
 import struct
+from dataclasses import replace
 
 import cv2
 import numpy as np
 from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
-from spec_slam.core.geometry import from_quaternion, quaternion_xyzw
+from spec_slam.core.geometry import from_quaternion, invert, quaternion_xyzw
 from spec_slam.core.trajectory import Trajectory, format_stamp, parse_stamp
 
 OPTICAL = "camera_color_optical_frame"
@@ -32,6 +33,20 @@ def write_folder(folder, frames):
 def read_trajectory(path):
     rows = [line.split() for line in path.read_text().splitlines() if not line.startswith("#")]
     return Trajectory.of([(parse_stamp(t, ""), from_quaternion(np.double(r[:3]), np.double(r[3:]))) for t, *r in rows])
+
+
+def rvl(values):
+    numbers, previous = [], 0
+    runs = np.split(values.ravel().astype(int), np.flatnonzero(np.diff(values.ravel() > 0)) + 1)
+    runs = [[]] * bool(values.flat[0]) + runs + [[]] * (not values.flat[-1])
+    for zeros, readings in zip(runs[::2], runs[1::2], strict=True):
+        steps = np.diff(readings, prepend=previous).astype(int)
+        numbers += [len(zeros), len(readings), *np.where(steps < 0, -2 * steps - 1, 2 * steps).tolist()]
+        previous += steps.sum()
+    digits = [f"{number:o}"[::-1] for number in numbers]
+    nibbles = "".join("".join(f"{int(digit) + 8:x}" for digit in each[:-1]) + each[-1] for each in digits)
+    words = np.frombuffer(bytes.fromhex(nibbles + "0" * (-len(nibbles) % 8)), ">u4")
+    return struct.pack("<II", *values.shape[::-1]) + words.astype("<u4").tobytes()
 
 
 class BagWriter:
@@ -105,10 +120,12 @@ class BagWriter:
 
     def depth(self, head, depth_m, encoding="16UC1", padding=0):
         mm = (1000 * depth_m).round().astype(np.uint16)
-        if encoding.endswith("compressedDepth png"):
+        if "compressedDepth" in encoding:
             a, b = (10100.0, -1009.0) if encoding.startswith("32FC1") else (0.0, 0.0)
             values = np.where(depth_m > 0, a / np.maximum(depth_m, 0.2) + b, 0).round().astype(np.uint16) if a else mm
-            data = struct.pack("<iff", 0, a, b) + cv2.imencode(".png", values)[1].tobytes()
+            data = struct.pack("<iff", 0, a, b) + (
+                rvl(values) if "rvl" in encoding else cv2.imencode(".png", values)[1].tobytes()
+            )
             return "/compressedDepth", self.compressed(head, encoding, data)
         pixels, name = {
             "16UC1": (mm, "16UC1"),
@@ -128,6 +145,17 @@ class BagWriter:
             if frame.depth_m is not None:
                 suffix, message = self.depth(self.header(time_ns + offset_ns, OPTICAL), frame.depth_m, depth, padding)
                 self.write(f"{prefix}/aligned_depth_to_color/image_raw{suffix}", time_ns + delay_ns, message)
+
+    def realsense_defaults(self, frames, depth_camera, T_colour_depth):
+        """Depth in its own frame, and the IMU in two halves."""
+        if T_colour_depth is not None:
+            self.mount(frames[0].stamp_ns, (OPTICAL, "depth", T_colour_depth), ("depth", "imu", invert(T_colour_depth)))
+        for frame in frames:
+            self.imu([frame], np.eye(3), ("gyro/sample", "accel/sample"))
+            self.frames([replace(frame, depth_m=None)])
+            head = self.header(frame.stamp_ns, "depth")
+            self.write("/camera/camera/depth/camera_info", frame.stamp_ns, self.info(head, depth_camera))
+            self.write("/camera/camera/depth/image_rect_raw", frame.stamp_ns, self.depth(head, frame.depth_m)[1])
 
     def stereo(self, frames, prefix="/camera/camera"):
         for frame in frames:

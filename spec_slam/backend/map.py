@@ -31,6 +31,7 @@ class Map:
         self.keyframes = Table(_STORED_KEYFRAME)
         self.landmarks = Table(_STORED_LANDMARK)
         self.observations = Table(_STORED_OBSERVATION)
+        """In the order of their keyframes."""
         self.links = Table(_LINK)
         """Pairs of well-connected keyframes, and how many landmarks they share."""
         self.home: int | None = None
@@ -136,7 +137,9 @@ class Map:
 
     def observations_from(self, keyframes: Array) -> Array:
         """Of living landmarks."""
-        rows = _rows_with(self.observations["keyframe"], keyframes, len(self.keyframes))
+        column, keyframes = self.observations["keyframe"], np.sort(keyframes).astype(np.int32)
+        spans = zip(column.searchsorted(keyframes), column.searchsorted(keyframes, "right"), strict=True)
+        rows = np.concatenate([np.arange(0), *(np.arange(*span) for span in spans)])
         return rows[self.landmarks["alive"][self.observations["landmark"][rows]]]
 
     def observations_of(self, landmarks: Array) -> Array:

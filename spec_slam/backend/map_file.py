@@ -141,9 +141,12 @@ def _read(database: sqlite3.Connection) -> Map:
     ):
         if ((rows < 0) | (rows >= len(table))).any():
             raise ValueError("it refers to rows that it lacks")
+    if (np.diff(world.observations["keyframe"]) < 0).any():
+        raise ValueError("its observations are out of order")
     if len(world.keyframes):
         if facts["main_submap"] not in world.keyframes["submap"]:
             raise ValueError("it lacks its main sub-map")
         world.home = facts["main_submap"]
+    world.keyframes["settled"][:] = True
     world.compact()
     return world

@@ -20,8 +20,9 @@ class Probation:
         self._poses, self._scales = world.keyframes["T_map_camera"].copy(), world.keyframes["scale"].copy()
         self._strikes = 0
         self._states = {name: world.keyframes[name].copy() for name in ("submap", "drift", "metric", "level")}
-        self._far_side = np.delete(np.arange(len(world.landmarks)), connected)
-        self._evidence = self._last_evidence = world.landmarks["evidence"][self._far_side]
+        self._is_far = np.ones(len(world.landmarks), bool)
+        self._is_far[connected] = False
+        self._evidence = self._last_evidence = self._evidence_now()
 
     def is_over(self, row: int) -> bool:
         segment = self._map.keyframes["segment"]
@@ -30,11 +31,10 @@ class Probation:
     def is_refuted_by(self, row: int, keyframe: Keyframe) -> bool:
         """The far side's landmarks are sought in vain, and nothing that hides them explains it."""
         world = self._map
-        before, now = self._last_evidence, world.landmarks["evidence"][self._far_side]
-        self._last_evidence = now
-        found = now["hits"] > before["hits"]
-        sought = found | (now["misses"] > before["misses"])
-        rows, found, T_map_camera = self._far_side[sought], found[sought], world.keyframes["T_map_camera"][row]
+        before, now = self._last_evidence, self._evidence_now()
+        self._last_evidence, found = now, now["hits"] > before["hits"]
+        rows = np.flatnonzero(self._is_far & (found | (now["misses"] > before["misses"])))
+        found, T_map_camera = found[rows], world.keyframes["T_map_camera"][row]
         if len(rows) < _MIN_SOUGHT or found.mean() > _FOUND_SHARE:
             self._strikes = 0
             return False
@@ -48,11 +48,12 @@ class Probation:
 
     def undo(self) -> None:
         world, first = self._map, self.loop.keyframe
+        far_side = np.flatnonzero(self._is_far)
         keyframes, observations, links = world.keyframes, world.observations, world.links
-        observations.keep((observations["keyframe"] < first) | ~np.isin(observations["landmark"], self._far_side))
+        observations.keep((observations["keyframe"] < first) | ~np.isin(observations["landmark"], far_side))
         older, newer = np.sort([links["first"], links["second"]], axis=0)
         links.keep((newer < first) | (older >= first) | np.isin(older, self.near_side))
-        world.landmarks["evidence"][self._far_side] = self._evidence
+        world.landmarks["evidence"][far_side] = self._evidence[far_side]
         poses, growth = keyframes["T_map_camera"], self._scales / keyframes["scale"][: first + 1]
         later = self._poses[first] @ scaled(invert(poses[first]) @ poses[first + 1 :], growth[first])
         world.move_keyframes(
@@ -66,3 +67,7 @@ class Probation:
         poses = self._map.keyframes["T_map_camera"]
         shifted = np.linalg.norm((poses[: len(self._poses)] - self._poses)[:, :3, 3], axis=1) > 1e-3
         return np.append(np.flatnonzero(shifted), np.arange(len(self._poses), len(poses)))
+
+    def _evidence_now(self) -> Array:
+        evidence = self._map.landmarks["evidence"][: len(self._is_far)]
+        return evidence.view(np.uint8).copy().view(evidence.dtype)  # NumPy would copy field by field

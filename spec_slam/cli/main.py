@@ -9,11 +9,10 @@ from pathlib import Path
 from typing import NoReturn
 
 from spec_slam import __version__
-from spec_slam.core.errors import SpecSlamError
+from spec_slam.core.errors import SpecSlamError, naming_missing_extras
 from spec_slam.core.threads import use_one_thread
 
 INTERRUPTED = 130
-_EXTRAS = {"torch": "train", "onnx": "train", "OpenEXR": "train"}
 
 
 class _Parser(ArgumentParser):
@@ -28,17 +27,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     if arguments.command != "train":
         use_one_thread()
     try:
-        return int(import_module(f"spec_slam.cli.{arguments.command}").execute(arguments))
+        with naming_missing_extras():
+            return int(import_module(f"spec_slam.cli.{arguments.command}").execute(arguments))
     except KeyboardInterrupt:
         return INTERRUPTED
     except SpecSlamError as error:
-        message = str(error)
-    except ModuleNotFoundError as error:
-        if error.name not in _EXTRAS:
-            raise
-        message = f"this needs {error.name}; in spec_slam's source folder, run: pip install '.[{_EXTRAS[error.name]}]'"
-    print(f"spec-slam: error: {message}", file=sys.stderr)
-    return 1
+        print(f"spec-slam: error: {error}", file=sys.stderr)
+        return 1
 
 
 def _parser() -> ArgumentParser:
@@ -50,7 +45,7 @@ def _parser() -> ArgumentParser:
     demo.add_argument("--out", type=Path, default=Path("spec_slam_demo"), metavar="DIR", help="default: %(default)s")
 
     run = commands.add_parser("run", help="track and map a recording")
-    run.add_argument("input", type=Path, help="a bag (ROS 1, sqlite3, MCAP) or a TUM, EuRoC or KITTI folder")
+    run.add_argument("input", type=Path, help="a bag, a RealSense recording, a video, or a TUM, EuRoC or KITTI folder")
     run.add_argument("--out", type=Path, required=True, metavar="DIR", help="where the results go")
     run.add_argument("--sensor", choices=["rgbd", "stereo", "mono"], help="default: everything that the input has")
     run.add_argument("--no-imu", action="store_true", help="ignore the input's IMU")
@@ -59,6 +54,10 @@ def _parser() -> ArgumentParser:
     run.add_argument("--map", type=Path, metavar="FILE", help="start from this map.db, which is left as it is")
     run.add_argument("--localize", action="store_true", help="only find the poses in that map; write no new one")
     _add_recording_options(run)
+
+    info = commands.add_parser("info", help="say what a recording holds, what a run would use, and what to fix")
+    info.add_argument("input", type=Path, help="anything that `run` takes")
+    _add_recording_options(info)
 
     mask = commands.add_parser("mask", help="show what the network distrusts in an image")
     mask.add_argument("image", type=Path)

@@ -1,6 +1,5 @@
 """`spec-slam run`"""
 
-import logging
 import signal
 import time
 from argparse import Namespace
@@ -14,19 +13,17 @@ from tqdm.contrib.logging import logging_redirect_tqdm
 
 from spec_slam.cli.main import INTERRUPTED
 from spec_slam.cli.settings import load_config
+from spec_slam.cli.warnings import Warnings
 from spec_slam.core.errors import InputError
 from spec_slam.core.frame import Frame
 from spec_slam.core.recording import read_ahead
 from spec_slam.pipeline import Slam
 from spec_slam.sources.recognise import open_recording
 
-_MOST_WARNINGS = 100
-
 
 def execute(arguments: Namespace) -> int:
     config = load_config(arguments)
-    warnings = _Warnings()
-    logging.getLogger("spec_slam").addHandler(warnings)
+    warnings = Warnings()
     recording = open_recording(arguments.input, config)
     began_s, failure = time.perf_counter(), None
     count = min(recording.frame_count, arguments.max_frames or recording.frame_count)
@@ -61,16 +58,6 @@ def track_all(slam: Slam, frames: Iterator[Frame], count: int, name: str, stop: 
                 break
             bar.set_postfix_str(slam.track(frame).state, refresh=False)
             bar.update()
-
-
-class _Warnings(logging.Handler):
-    def __init__(self) -> None:
-        super().__init__(logging.WARNING)
-        self.messages: list[str] = []
-
-    def emit(self, record: logging.LogRecord) -> None:
-        if len(self.messages) < _MOST_WARNINGS:
-            self.messages.append(record.getMessage())
 
 
 @contextmanager

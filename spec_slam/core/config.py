@@ -75,6 +75,27 @@ class ReplayConfig:
     path: str = _setting("", "The recording that the `replay` node plays. `demo` is the simulated room.")
     rate: float = _setting(1.0, "Speed, relative to the recording's.", (0.01, 1000))
     wait: bool = _setting(False, "Wait for the tracker after each frame, so that none is lost.")
+    start_s: float = _setting(0.0, "How much of the recording's start to skip.", (0, 1e6))
+    paused: bool = _setting(False, "Wait for the `spec_slam/pause` service to be called with false.")
+    loop: bool = _setting(False, "Start again at the end.")
+
+
+@dataclass(frozen=True)
+class RealSenseConfig:
+    serial: str = _setting("", "Which camera. Empty: the first.")
+    width: int = _setting(640, "Of the images.", (96, 4096))
+    height: int = _setting(480, "Of the images.", (96, 4096))
+    fps: int = _setting(30, "Frames per second.", (1, 300))
+    path: str = _setting("", "A recording by the SDK, to play instead of a camera.")
+
+
+@dataclass(frozen=True)
+class GoProConfig:
+    source: str = _setting(
+        "", "A video file, a stream's URL or a capture card such as /dev/video0. Empty: webcam mode."
+    )
+    address: str = _setting("", "HOST or HOST:PORT of the camera, for webcam mode. Empty: the one on USB.")
+    port: int = _setting(8554, "The UDP port on which webcam mode's video arrives.", (1, 65535))
 
 
 @dataclass(frozen=True)
@@ -86,6 +107,8 @@ class Config:
     map: MapConfig = MapConfig()
     ros: RosConfig = RosConfig()
     replay: ReplayConfig = ReplayConfig()
+    realsense: RealSenseConfig = RealSenseConfig()
+    gopro: GoProConfig = GoProConfig()
 
     def __post_init__(self) -> None:
         for key, setting, value in self.settings():

@@ -1,5 +1,10 @@
 """The exceptions that a user can act on. Each message fits one line and names the offending value."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+_EXTRAS = {"torch": "train", "onnx": "train", "OpenEXR": "train", "pyrealsense2": "realsense"}
+
 
 class SpecSlamError(Exception):
     """Base of every error that spec_slam raises on purpose."""
@@ -23,3 +28,17 @@ class OutputError(SpecSlamError):
 
 class BackendError(SpecSlamError):
     """The back end's process has died."""
+
+
+@contextmanager
+def naming_missing_extras() -> Iterator[None]:
+    try:
+        yield
+    except ImportError as error:
+        if "libusb" in str(error):
+            raise SpecSlamError("the RealSense SDK needs libusb; run: sudo apt install libusb-1.0-0") from None
+        if extra := _EXTRAS.get(error.name or ""):
+            raise SpecSlamError(
+                f"this needs {error.name}; in spec_slam's source folder, run: pip install '.[{extra}]'"
+            ) from None
+        raise

@@ -5,6 +5,8 @@ from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
+
 from spec_slam.core.config import RGBD
 from spec_slam.core.errors import InputError
 from spec_slam.core.frame import Frame
@@ -23,6 +25,10 @@ class Recording(ABC):
     @abstractmethod
     def frames(self) -> Iterator[Frame]:
         """From the start each time, in constant memory."""
+
+    def streams(self) -> dict[str, Array]:
+        """The stamps of each, in nanoseconds. The images come first."""
+        return {"images": np.array([frame.stamp_ns for frame in self.frames()])}
 
     def mounting(self, base_frame: str) -> Array | None:
         """T_base_camera, if the recording says."""

@@ -8,9 +8,9 @@ import numpy as np
 
 from spec_slam.core.geometry import Array
 
-_FULL_SLIDE_PX = 5.0
+_FULL_SLIDE_PX = 10.0
 _HALF_TRUST_PX = 0.4
-_MOST_VIEW_DEPENDENCE_WITH_DEPTH = 0.5
+_MOST_VIEW_DEPENDENCE_WITH_DEPTH = 0.4
 
 
 def prior_slide_px2(view_dependence: Array) -> Array:

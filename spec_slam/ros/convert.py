@@ -77,7 +77,7 @@ def camera_info(camera: Camera, head: Header, T_left_camera: Array | None = None
 
 
 def imu(row: Sequence[float], frame: str) -> Imu:
-    message = Imu(header=header(round(row[0] * 1e9), frame))
+    message = Imu(header=header(max(round(row[0] * 1e9), 0), frame))
     rate, force = message.angular_velocity, message.linear_acceleration
     rate.x, rate.y, rate.z, force.x, force.y, force.z = row[1:]
     message.orientation_covariance[0] = -1  # there is no orientation

@@ -3,6 +3,8 @@
 import logging
 import os
 import signal
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from threading import Event
 
@@ -15,7 +17,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.signals import SignalHandlerOptions
 
 from spec_slam.core.config import Config
-from spec_slam.core.errors import SpecSlamError
+from spec_slam.core.errors import SpecSlamError, naming_missing_extras
 
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 # Replayed to a node that starts late.
@@ -31,6 +33,7 @@ class SlamNode(Node):
     def __init__(self, name: str) -> None:
         super().__init__(name, automatically_declare_parameters_from_overrides=True)
         self.stopping = Event()
+        self._work: Future[None] | None = None
         given = {key: each.value for key, each in self.get_parameters_by_prefix("").items()}
         self.config = Config().updated(
             {key: value for key, value in given.items() if not key.startswith(_RCLPY_PARAMETERS)}
@@ -44,6 +47,17 @@ class SlamNode(Node):
 
     def finish(self) -> None:
         """Called once spinning has ended, while topics still work."""
+        if self._work:
+            self._work.result()
+
+    def work_on(self, job: Callable[[], None]) -> None:
+        """Runs it on a thread of its own, so that callbacks go on. The node stops when it does."""
+        self._work = ThreadPoolExecutor(1).submit(job)
+        self._work.add_done_callback(lambda _: self.stopping.set())
+
+
+class CameraNode(SlamNode):
+    datagram_bytes = 65000
 
 
 class _ToRosLog(logging.Handler):
@@ -72,7 +86,8 @@ def spin(make_node: type[SlamNode], name: str) -> int:
     logging.getLogger("spec_slam").addHandler(_ToRosLog("spec_slam"))
     logging.getLogger("spec_slam").setLevel(logging.INFO)
     try:
-        node, executor = make_node(name), SingleThreadedExecutor()
+        with naming_missing_extras():
+            node, executor = make_node(name), SingleThreadedExecutor()
         executor.add_node(node)
         try:
             while not (signalled.is_set() or node.stopping.is_set()):

@@ -3,7 +3,6 @@
 import secrets
 import time
 from collections import Counter, deque
-from concurrent.futures import ThreadPoolExecutor
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from rclpy.clock import Clock
@@ -40,16 +39,14 @@ class TrackerNode(SlamNode):
         rehearse_tracking(stereo=self.config.input.sensor in ("", STEREO))
         self._input = CameraInput(self, self._mounting.transforms)
         self.create_timer(1.0, self._report, clock=Clock())  # the wall's, since simulated time may stand still
-        # On a thread of its own, so that images keep arriving and the stale ones can be dropped.
-        self._worker = ThreadPoolExecutor(1).submit(self._work)
-        self._worker.add_done_callback(lambda _: self.stopping.set())
+        self.work_on(self._track_all)
         self.get_logger().info("ready")
 
     def finish(self) -> None:
-        self._worker.result()
+        super().finish()
         self.get_logger().info(", ".join(f"{name} {value}" for name, value in self._figures().items()))
 
-    def _work(self) -> None:
+    def _track_all(self) -> None:
         while not self.stopping.is_set():
             if taken := self._input.take(0.1):
                 capture, arrived_s = taken

@@ -38,10 +38,11 @@ def furnish(rng: np.random.Generator, atlas: Array, gloss: float, busy: float = 
 
 
 def with_polished_floor(scene: Scene) -> Scene:
-    """A dark, slightly uneven floor, in which the room's image outweighs the floor's own grain."""
+    """Matte walls around a slightly uneven floor, in which the room's image outweighs the floor's own grain."""
     surfaces = scene.surfaces.copy()
-    polish = {"reflectance": 0.3, "roughness": 0.03, "wave_slope": 0.012, "wave_length_m": 1.1, "dry_share": 0}
-    for name, value in (polish | {"tint": 0.35, "metal": 0, "texture_contrast": 0.6}).items():
+    surfaces["reflectance"][:FLOOR] = 0
+    polish = {"reflectance": 0.18, "roughness": 0.03, "wave_slope": 0.012, "wave_length_m": 1.1, "dry_share": 0}
+    for name, value in (polish | {"tint": 0.5, "metal": 0, "texture_contrast": 0.6}).items():
         surfaces[name][FLOOR] = value
     return replace(scene, surfaces=surfaces)
 

@@ -1,87 +1,74 @@
-"""ROS 1 bags, and ROS 2 bags in sqlite3 or MCAP."""
+"""A bag as a recording."""
 
 import logging
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections import defaultdict
+from collections.abc import Iterator
 from itertools import islice
-from pathlib import Path
-from typing import Any
 
-from rosbags.highlevel import AnyReader
-from rosbags.typesys import Stores, get_typestore
+import numpy as np
 
 from spec_slam.core.config import InputConfig
-from spec_slam.core.errors import DamagedImageError, InputError, SpecSlamError
+from spec_slam.core.errors import DamagedImageError, InputError
 from spec_slam.core.frame import Frame
 from spec_slam.core.geometry import Array
 from spec_slam.core.recording import Recording
 from spec_slam.sources.assembler import COLOUR, INFOS, Assembler
+from spec_slam.sources.bag_files import BagFiles
 from spec_slam.sources.calibration import Calibration
 from spec_slam.sources.motion_sensors import GYRO, IMU
+from spec_slam.sources.ros_messages import stamp_of
 from spec_slam.sources.static_transforms import StaticTransforms
 from spec_slam.sources.topics import IMAGE_TYPES, choose_topics
 
 _log = logging.getLogger(__name__)
 
 _PATIENCE_NS = 1_000_000_000
+_MOST_STATIC_MESSAGES = 1000
 
 
 class Bag(Recording):
-    def __init__(self, path: Path, files: list[Path], config: InputConfig, calibration: Calibration | None) -> None:
-        self.name, self._path, self._calibration = path.name, path, calibration
-        self._files = [path] if path / "metadata.yaml" in files else files
-        self._transforms = StaticTransforms()
-        with self._open() as reader:
-            types = {topic: about.msgtype or "" for topic, about in reader.topics.items() if about.msgcount}
-            images = {topic: _first(reader, topic) for topic, kind in types.items() if kind in IMAGE_TYPES}
-            self.sensor, self.topics = choose_topics(images, types, config)
-            self._infos = {
-                role: _first(reader, topic) for role, topic in self.topics.items() if role in INFOS and topic in types
-            }
-            for _, message in islice(_messages(reader, [name for name in types if name.endswith("/tf_static")]), 1000):
-                self._transforms.add(message)
-            self._camera_frame = images[self.topics[COLOUR]].header.frame_id
-            self.frame_count = reader.topics[self.topics[COLOUR]].msgcount
-        self.has_imu = bool(self.topics.keys() & {IMU, GYRO})
+    def __init__(self, name: str, files: BagFiles, config: InputConfig, calibration: Calibration | None) -> None:
+        self.name, self._files, self._calibration, self._transforms = name, files, calibration, StaticTransforms()
+        types = {topic: kind for topic, (kind, _) in files.topics.items()}
+        images = files.firsts([topic for topic, kind in types.items() if kind in IMAGE_TYPES])
+        self.sensor, self._topics = choose_topics(images, types, config)
+        self._infos = files.firsts([topic for role, topic in self._topics.items() if role in INFOS and topic in types])
+        statics = [topic for topic in types if topic.endswith("/tf_static")]
+        for _, _, message in islice(
+            files.messages(statics), min(sum(files.topics[topic][1] for topic in statics), _MOST_STATIC_MESSAGES)
+        ):
+            self._transforms.add(message)
+        self._camera_frame = images[self._topics[COLOUR]].header.frame_id
+        self.frame_count = files.topics[self._topics[COLOUR]][1]
+        self.has_imu = bool(self._topics.keys() & {IMU, GYRO})
         for role in self._assembler().missing_infos():
-            raise InputError(f"the bag has no {self.topics[role]}; give the camera's calibration with --calibration")
+            raise InputError(f"the bag has no {self._topics[role]}; give the camera's calibration with --calibration")
 
     def mounting(self, base_frame: str) -> Array | None:
         return self._transforms.between(base_frame, self._camera_frame)
 
     def frames(self) -> Iterator[Frame]:
-        assembler, roles = self._assembler(), {topic: role for role, topic in self.topics.items() if role not in INFOS}
-        with self._open() as reader:
-            for topic, message in _messages(reader, roles):
-                assembler.add(roles[topic], message)
-                yield from _decoded(assembler)
+        assembler, roles = self._assembler(), self._roles()
+        for topic, _, message in self._files.messages(roles):
+            assembler.add(roles[topic], message)
+            yield from _decoded(assembler)
         yield from _decoded(assembler, ended=True)
 
+    def streams(self) -> dict[str, Array]:
+        stamps_ns = defaultdict(list)
+        for topic, _, message in self._files.messages(self._roles()):
+            stamps_ns[topic].append(stamp_of(message))
+        return {topic: np.array(stamps_ns[topic], np.int64) for topic in self._roles()}
+
+    def _roles(self) -> dict[str, str]:
+        return {topic: role for role, topic in self._topics.items() if role not in INFOS}
+
     def _assembler(self) -> Assembler:
-        assembler = Assembler(self.topics, _PATIENCE_NS, self._transforms, self._calibration)
-        for role, message in self._infos.items():
-            assembler.add(role, message)
+        assembler = Assembler(self._topics, _PATIENCE_NS, self._transforms, self._calibration)
+        for role in INFOS:
+            if self._topics.get(role) in self._infos:
+                assembler.add(role, self._infos[self._topics[role]])
         return assembler
-
-    @contextmanager
-    def _open(self) -> Iterator[AnyReader]:
-        try:
-            with AnyReader(self._files, default_typestore=get_typestore(Stores.ROS2_JAZZY)) as reader:
-                yield reader
-        except SpecSlamError:
-            raise
-        except Exception as error:  # a damaged file surfaces as any of a dozen libraries' errors
-            raise InputError(f"cannot read the bag {self._path}: {' '.join(str(error).split())}") from error
-
-
-def _messages(reader: AnyReader, topics: Collection[str]) -> Iterator[tuple[str, Any]]:
-    connections = [each for each in reader.connections if each.topic in topics]
-    for connection, _, data in reader.messages(connections) if connections else ():
-        yield connection.topic, reader.deserialize(data, connection.msgtype)
-
-
-def _first(reader: AnyReader, topic: str) -> Any:
-    return next(_messages(reader, [topic]))[1]
 
 
 def _decoded(assembler: Assembler, ended: bool = False) -> Iterator[Frame]:

@@ -11,19 +11,17 @@ from spec_slam.core.config import MONO, RGBD, STEREO, InputConfig
 from spec_slam.core.errors import DamagedImageError, InputError
 from spec_slam.core.frame import Frame, RightImage
 from spec_slam.core.geometry import Array
-from spec_slam.core.imu import Imu
 from spec_slam.core.recording import Recording, choose_sensor
 from spec_slam.core.text_files import parse_number, read_lines
 from spec_slam.core.trajectory import nearest_stamps
 from spec_slam.sources.calibration import Calibration
 from spec_slam.sources.images import DEPTH, in_metres, read_image
-from spec_slam.sources.imu_feed import ImuFeed
+from spec_slam.sources.imu_feed import RecordedImu
 from spec_slam.sources.pairing import SAME_INSTANT_NS
 
 _log = logging.getLogger(__name__)
 
 ImageList = list[tuple[int, Path]]
-_IMU_LOOKAHEAD_S = 0.1
 
 
 @dataclass(frozen=True)
@@ -53,24 +51,35 @@ class ImageFolder(Recording):
             )
 
     def frames(self) -> Iterator[Frame]:
-        rig, camera, feed, fed = self._layout.calibration, None, ImuFeed(), 0
+        rig, camera, imu = self._layout.calibration, None, None
+        if self.has_imu and self._layout.imu is not None:
+            T_camera_imu = np.eye(4) if rig.T_camera_imu is None else rig.T_camera_imu
+            imu = RecordedImu(self._layout.imu - rig.imu_lead_s * np.eye(7)[0], T_camera_imu)
         for (stamp_ns, path), partner in zip(self._layout.images, self._partners, strict=True):
             try:
                 image = read_image(path)
             except DamagedImageError as error:
                 _log.warning("%s; skipped", error)
                 continue
-            camera, imu = camera or rig.camera(image.shape[1], image.shape[0]), None
-            if self.has_imu and (samples := self._layout.imu) is not None:
-                until = int(np.searchsorted(samples[:, 0], stamp_ns * 1e-9 + rig.imu_lead_s + _IMU_LOOKAHEAD_S))
-                for row in samples[fed:until] - rig.imu_lead_s * np.eye(7)[0]:
-                    feed.add(row)
-                imu, fed = Imu(feed.take(stamp_ns), np.eye(4) if rig.T_camera_imu is None else rig.T_camera_imu), until
+            camera = camera or rig.camera(image.shape[1], image.shape[0])
             depth_m, depth_stamp_ns, right = self._second(partner, image)
             try:
-                yield Frame(stamp_ns, image, depth_m, camera, depth_stamp_ns, right=right, imu=imu)
+                yield Frame(
+                    stamp_ns,
+                    image,
+                    depth_m,
+                    camera,
+                    depth_stamp_ns,
+                    right=right,
+                    imu=imu.until(stamp_ns) if imu else None,
+                )
             except InputError as error:
                 raise InputError(f"{path}: {error}") from None
+
+    def streams(self) -> dict[str, Array]:
+        lists = {"images": self._layout.images, "depth": self._layout.depths, "right images": self._layout.rights}
+        streams = {name: np.array([stamp_ns for stamp_ns, _ in each]) for name, each in lists.items() if each}
+        return streams | ({} if self._layout.imu is None else {"IMU": (1e9 * self._layout.imu[:, 0]).astype(np.int64)})
 
     def _second(self, index: int, image: Array) -> tuple[Array | None, int | None, RightImage | None]:
         """Depth with its stamp, or the right image. Empty depth says that this frame lacks either."""

@@ -9,11 +9,17 @@ from spec_slam.core.errors import DamagedImageError, InputError
 from spec_slam.core.geometry import Array
 
 COLOUR, DEPTH = cv2.IMREAD_ANYCOLOR | cv2.IMREAD_IGNORE_ORIENTATION, cv2.IMREAD_UNCHANGED
+_MOST_PIXELS = 100_000_000
 
 cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)  # our own errors say more
 
 
 def decode(data: Array | bytes, flags: int, name: object) -> Array:
+    head = bytes(data[:24])
+    if head.startswith(b"\x89PNG") and int.from_bytes(head[16:20]) * int.from_bytes(head[20:24]) > _MOST_PIXELS:
+        raise DamagedImageError(
+            f"{name} claims to have over {_MOST_PIXELS:,} pixels"
+        )  # before memory is taken for them
     try:
         image = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
     except cv2.error:

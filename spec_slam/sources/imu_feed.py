@@ -7,10 +7,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from spec_slam.core.geometry import Array
+from spec_slam.core.imu import Imu
 
 _log = logging.getLogger(__name__)
 
 _SILENCE_S, _SAME_CLOCK_S = 1.0, 5.0
+_LOOKAHEAD_S = 0.1  # in case the IMU's clock leads
 
 
 class ImuFeed:
@@ -62,3 +64,16 @@ class ImuUniter:
             share = min(max((at_s - before_s) / max(time_s - before_s, 1e-9), 0), 1)
             rows.append([at_s, *rate, *(a + share * (b - a) for a, b in zip(before, force_m_s2, strict=True))])
         return rows
+
+
+class RecordedImu:
+    """Deals out readings that were all read beforehand."""
+
+    def __init__(self, samples: Array, T_camera_imu: Array) -> None:
+        self._samples, self._T_camera_imu, self._feed, self._dealt = samples, T_camera_imu, ImuFeed(), 0
+
+    def until(self, stamp_ns: int) -> Imu:
+        first, self._dealt = self._dealt, int(np.searchsorted(self._samples[:, 0], stamp_ns * 1e-9 + _LOOKAHEAD_S))
+        for row in self._samples[first : self._dealt]:
+            self._feed.add(row)
+        return Imu(self._feed.take(stamp_ns), self._T_camera_imu)

@@ -10,6 +10,7 @@ from spec_slam.core.errors import DamagedImageError, InputError
 from spec_slam.core.geometry import Array, make_pose
 from spec_slam.sources.calibration import Calibration
 from spec_slam.sources.images import COLOUR, DEPTH, decode, in_metres
+from spec_slam.sources.rvl import decode_rvl
 
 MM_PER_M = 1000
 # Channels, and the conversion to RGB or grey. OpenCV names a Bayer pattern by its second row, ROS by its first.
@@ -107,8 +108,10 @@ def _decompressed_depth(message: Any, name: str) -> Array:
     data = np.frombuffer(message.data, np.uint8)
     if "compressedDepth" not in message.format:
         return decode(data, DEPTH, name)
-    values = decode(data[_DEPTH_HEADER.size :], DEPTH, name)
+    body = data[_DEPTH_HEADER.size :]
+    values = decode_rvl(body, name) if "rvl" in message.format else decode(body, DEPTH, name)
     if encoding_of(message) != "32FC1":
         return values
     _, a, b = _DEPTH_HEADER.unpack_from(message.data)
-    return np.where(values > 0, a / (np.maximum(values, 1) - np.float32(b)), 0).astype(np.float32)
+    with np.errstate(all="ignore"):
+        return np.where(values > 0, a / (np.maximum(values, 1) - np.float32(b)), 0).astype(np.float32)

@@ -22,6 +22,7 @@ _MAX_SIGMA_M, _MAX_SIGMA_RAD = 0.05, 0.02
 _SETTLED_PX = 1.5
 _OVERCONFIDENCE = 5.0
 _BORDER_PX = 6
+_SHARED_DOUBT = 30.0
 _RETRY_AFTER_MISSES = 4
 
 
@@ -132,7 +133,11 @@ def _choose(local_map: LocalMap, visible: Array, budget: int, turn: int) -> Arra
 
 
 def _add_range_uncertainty(observations: Array, points: Array, spread_m: Array) -> None:
-    """A landmark whose range is unsure says little along its epipolar line, and as much as ever across it."""
+    """A landmark whose range is unsure says little along its epipolar line, and as much as ever across it.
+
+    Guessed ranges err alike, so they count for less still: many of them must not outvote a few measured ones.
+    """
+    spread_m = spread_m * (1 + _SHARED_DOUBT * np.abs(spread_m[:, 2:] / points[:, 2:]))
     x, y = ((spread_m[:, :2] - points[:, :2] * spread_m[:, 2:] / points[:, 2:]) / points[:, 2:]).T
     observations["ray_covariance"] += np.column_stack([x * x, x * y, y * y])
     weight = observations["inverse_depth_weight_m"]

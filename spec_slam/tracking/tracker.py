@@ -88,7 +88,7 @@ class Tracker:
         return self._keyframes.segment
 
     def start_at(self, T_odom_camera: Array, is_mounted: bool = True) -> None:
-        """Before the first frame. A camera that is not on a robot starts at the origin, facing x, as level as an IMU can tell."""
+        """Before the first frame. A camera that is not mounted on a robot is levelled by its IMU, if it has one."""
         self._motion.T_odom_camera, self._is_mounted = T_odom_camera, is_mounted
 
     def forget_place(self) -> None:
@@ -114,7 +114,7 @@ class Tracker:
         self._fix, self._bootstrap, self._failures, view.skew = fix, None, 0, fix.skew
         self._locator.remember(view)
         self._locator.shutter.learn(self._motion.velocity, fix.solution.skew_deviations, fix.solution.skew_variances)
-        narrow_ranges(self._map, fix)
+        narrow_ranges(self._map, fix, view.camera.focal_px)
         evidence.note_sightings(self._map, fix)
         if self._config.mask.record:
             evidence.note_consistency(self._map, fix, view)

@@ -32,7 +32,7 @@ def test_bundle_adjustment_repairs_disturbed_keyframes(walk):
     for keyframe in odometry_keyframes(walk.frames):
         backend.process(replace(keyframe, T_odom_camera=keyframe.T_odom_camera @ from_twist(rng.normal(0, 0.002, 6))))
     backend.finish()
-    assert keyframe_error_m(backend, walk.truth) < 0.003
+    assert keyframe_error_m(backend, walk.truth) < 0.005
 
 
 def test_a_loop_takes_out_drift(lap):

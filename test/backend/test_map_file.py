@@ -32,7 +32,10 @@ def path(world, tmp_path):
 
 def contents(world):
     return {
-        (table, name): column.tobytes() for table, each in world.tables().items() for name, column in each.columns()
+        (table, name): column.tobytes()
+        for table, each in world.tables().items()
+        for name, column in each.columns()
+        if name != "settled"
     }
 
 

@@ -7,26 +7,17 @@ from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import PoseWithCovarianceStamped
 from rcl_interfaces.srv import SetParameters
 from rclpy.parameter import Parameter
-from std_srvs.srv import SetBool, Trigger
+from std_srvs.srv import SetBool
 from tf2_msgs.msg import TFMessage
 
 from bad_link import BadLink
-from driver import Driver, links, pose
+from driver import Driver, call, links, pose
 from scenes import later
 from spec_slam import Trajectory
 from spec_slam.backend.map_file import read_map
 from spec_slam.core.geometry import T_BODY_OPTICAL, from_twist
 from spec_slam.ros import convert, topics
 from spec_slam.sources.ros_messages import stamp_of
-
-
-def call(graph, name, kind=Trigger, **fields):
-    client = graph.probe.create_client(kind, name if "/" in name else f"spec_slam/{name}")
-    graph.until(client.service_is_ready)
-    answer = client.call_async(kind.Request(**fields))
-    graph.until(answer.done)
-    graph.probe.destroy_client(client)
-    return answer.result()
 
 
 def choose_map(graph, path):
@@ -62,7 +53,7 @@ def test_save_reset_load_localise_and_set_the_pose(graph, walk, tmp_path):
         for part in (frames[:-2], frames[-2:]):
             until_caught_up(graph)
             driver.play(part)
-        graph.until(lambda: not graph.executor.spin_once(timeout_sec=0.2))
+        graph.idle(0.3)
         return pose(poses[-1]) if poses and stamp_of(poses[-1]) == frames[-1].stamp_ns else None
 
     graph.start("tracker")

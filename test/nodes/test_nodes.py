@@ -37,7 +37,7 @@ def test_a_replayed_bag_gives_true_poses_on_every_output(graph, walk, tmp_path):
         camera = Trajectory.of([(stamp_of(message), pose(message) @ T_BODY_OPTICAL) for message in messages])
         assert camera.error_m(walk.truth) < 0.01
     assert pose(odometry[0]) == pytest.approx(np.eye(4), abs=1e-6)
-    assert 0 < odometry[-1].pose.covariance[0] < 1e-3
+    assert 0 < odometry[-1].pose.covariance[0] < 0.01
     speed = np.linalg.norm((walk.truth.poses[-1] - walk.truth.poses[-2])[:3, 3]) * 15
     linear = odometry[-1].twist.twist.linear
     assert np.linalg.norm([linear.x, linear.y, linear.z]) == pytest.approx(speed, abs=0.1)

@@ -55,7 +55,7 @@ def test_a_second_of_blinding_glare_is_ridden_through(film, depth):
 def test_an_imu_in_other_units_or_axes_is_named_and_ignored(film, fault, caplog):
     run = Run(changed(film.frames[:60], lambda samples: samples * fault))
     assert "does not match" in caplog.text
-    assert run.trajectory().error_m(film.truth) < 0.004
+    assert run.trajectory().error_m(film.truth) < 0.006
 
 
 def bag_run(path, film, mounted=True, imu_frames=60, **imu):

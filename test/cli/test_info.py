@@ -1,0 +1,26 @@
+from commands import spec_slam
+from writers import BagWriter, write_bag
+
+
+def test_a_sound_folder(folder):
+    printed = spec_slam("info", folder).stdout
+    assert all(
+        part in printed for part in ("60 over 3.9 s at 15.0 Hz; no gaps", "sensor rgbd", "fx 250.0", "Nothing to fix")
+    )
+
+
+def test_gaps_and_offsets_are_reported(walk, tmp_path):
+    printed = spec_slam(
+        "info", write_bag(tmp_path / "bag", walk.frames[:5] + walk.frames[35:40], offset_ns=7_000_000)
+    ).stdout
+    assert "typically +7.0 ms from the nearest image" in printed
+    assert "pauses for up to 2.1 s" in printed.partition("To fix")[2]
+
+
+def test_a_bag_that_cannot_be_run_is_still_listed(walk, tmp_path):
+    with BagWriter(tmp_path / "bag") as bag:
+        for prefix in ("/front", "/rear"):
+            bag.frames(walk.frames[:2], prefix)
+    printed = spec_slam("info", bag.path, status=1).stdout
+    assert "/rear/color/camera_info  sensor_msgs/msg/CameraInfo, 2 messages" in printed
+    assert "--set input.colour_topic=/front/color/image_raw" in printed
