@@ -9,9 +9,9 @@ import tempfile
 import time
 from pathlib import Path
 
-from spec_slam.core.threads import use_one_thread
+from spec_slam.core.frugality import be_frugal
 
-use_one_thread()
+be_frugal()
 sys.path.append(str(Path(__file__).parents[1] / "test"))
 
 import numpy as np
@@ -32,11 +32,12 @@ def resident_mb(pid):
 
 
 def timed_lap(slam, number):
-    began_s = time.perf_counter()
-    tracked = [slam.track(frame).state is State.TRACKING for frame in later(lap(), 12 * number)]
+    frames, began_s, spent_s = later(lap(), 12 * number), time.perf_counter(), time.process_time()
+    tracked = [slam.track(frame).state is State.TRACKING for frame in frames]
     frame_ms = 1e3 * (time.perf_counter() - began_s) / len(tracked)
+    tracker_ms = 1e3 * (time.process_time() - spent_s) / len(tracked)
     memory_mb = [round(resident_mb(pid)) for pid in (os.getpid(), slam._backend._process.pid)]
-    return f"{frame_ms:.2f} ms a frame, {np.mean(tracked):.1%} tracked, tracker and back end {memory_mb} MB"
+    return f"{frame_ms:.2f} ms a frame ({tracker_ms:.2f} tracking), {np.mean(tracked):.1%} tracked, {memory_mb} MB"
 
 
 def laps(scratch):

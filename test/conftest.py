@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from spec_slam.core.threads import use_one_thread
+from spec_slam.core.frugality import be_frugal
 
-use_one_thread()
+be_frugal()
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
 os.environ["ROS_DOMAIN_ID"] = str(30 + os.getpid() % 60)
 os.environ.pop("ROS_STATIC_PEERS", None)

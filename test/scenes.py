@@ -101,3 +101,9 @@ def unaligned(film):
     scene, rays = room(2, False), DEPTH_CAMERA.pixel_rays()
     depths_m = (np.ascontiguousarray(render(scene, rays, pose @ T_COLOUR_DEPTH).depth_m) for pose in film.truth.poses)
     return [replace(frame, depth_m=depth_m) for frame, depth_m in zip(film.frames, depths_m, strict=True)]
+
+
+def area_under_roc(scores, positive):
+    negatives = np.sort(scores[~positive])
+    below = sum(np.searchsorted(negatives, scores[positive], side) for side in ("left", "right"))
+    return below.mean() / 2 / len(negatives)

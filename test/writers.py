@@ -143,7 +143,9 @@ class BagWriter:
             suffix, message = self.colour(head, frame.image, colour, padding)
             self.write(f"{prefix}/color/image_raw{suffix}", time_ns, message)
             if frame.depth_m is not None:
-                suffix, message = self.depth(self.header(time_ns + offset_ns, OPTICAL), frame.depth_m, depth, padding)
+                suffix, message = self.depth(
+                    self.header((frame.depth_stamp_ns or time_ns) + offset_ns, OPTICAL), frame.depth_m, depth, padding
+                )
                 self.write(f"{prefix}/aligned_depth_to_color/image_raw{suffix}", time_ns + delay_ns, message)
 
     def realsense_defaults(self, frames, depth_camera, T_colour_depth):

@@ -10,7 +10,7 @@ from typing import Any
 
 from spec_slam.core.config import Config
 from spec_slam.core.errors import BackendError, SpecSlamError
-from spec_slam.core.threads import ONE_THREAD
+from spec_slam.core.frugality import ONE_THREAD
 
 
 class BackendProcess:

@@ -8,6 +8,7 @@ from multiprocessing.connection import Connection
 
 from spec_slam.backend.keeper import Keeper
 from spec_slam.core.errors import SpecSlamError
+from spec_slam.core.frugality import be_frugal
 
 
 def serve(connection: Connection) -> None:
@@ -31,5 +32,6 @@ def serve(connection: Connection) -> None:
 
 
 if __name__ == "__main__":
+    be_frugal()
     with suppress(EOFError, ConnectionError):
         serve(Connection(int(sys.argv[1])))

@@ -10,7 +10,7 @@ from typing import NoReturn
 
 from spec_slam import __version__
 from spec_slam.core.errors import SpecSlamError, naming_missing_extras
-from spec_slam.core.threads import use_one_thread
+from spec_slam.core.frugality import be_frugal
 
 INTERRUPTED = 130
 
@@ -25,7 +25,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     logging.basicConfig(format="spec-slam: %(message)s")
     logging.getLogger("spec_slam").setLevel(logging.INFO)
     if arguments.command != "train":
-        use_one_thread()
+        be_frugal()
     try:
         with naming_missing_extras():
             return int(import_module(f"spec_slam.cli.{arguments.command}").execute(arguments))

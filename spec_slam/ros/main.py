@@ -4,11 +4,11 @@ import sys
 from importlib import import_module
 
 from spec_slam.core.errors import SpecSlamError, naming_missing_extras
-from spec_slam.core.threads import use_one_thread
+from spec_slam.core.frugality import be_frugal
 
 
 def main(name: str) -> int:
-    use_one_thread()
+    be_frugal()
     try:
         with naming_missing_extras():
             node = getattr(import_module(f"spec_slam.ros.{name}_node"), f"{name.capitalize()}Node")

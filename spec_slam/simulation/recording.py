@@ -79,4 +79,4 @@ class SimulatedRecording(Recording):
 
 
 def demo_recording() -> SimulatedRecording:
-    return SimulatedRecording(room(seed=1, glossy=True), Walk(seed=1, look_down_rad=0.4))
+    return SimulatedRecording(room(seed=3, glossy=True), Walk(seed=3))

@@ -42,4 +42,4 @@ def in_metres(depth: Array, units_per_m: float, name: object) -> Array:
     if depth.ndim != 2 or depth.dtype != np.uint16:
         kind = f"{8 * depth.itemsize}-bit{' colour' * (depth.ndim > 2)}"
         raise InputError(f"{name} is {kind}, which is a picture of depth; expected one channel of 16 bits or floats")
-    return depth * np.float32(1 / units_per_m)
+    return np.multiply(depth, 1 / units_per_m, dtype=np.float32)

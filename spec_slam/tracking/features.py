@@ -86,13 +86,17 @@ def _cell_peaks(strength: Array, trusted: Array, cell_px: int, weakest: float) -
     peaks = np.zeros(((height // cell_px + 1) * columns, 3))
     for y in range(_HALF_PATCH, height - _HALF_PATCH):
         above, row, below = strength[y - 1], strength[y], strength[y + 1]
-        for x in range(_HALF_PATCH, width - _HALF_PATCH):
-            here = row[x]
-            if (here > weakest) & (here > row[x - 1]) & (here >= row[x + 1]) & (here > above[x]) & (here >= below[x]):
-                weight = trusted[y * trusted.shape[0] // height, x * trusted.shape[1] // width]
-                score, cell = here**0.25 * weight, y // cell_px * columns + x // cell_px
-                if score > peaks[cell, 2]:
-                    peaks[cell, 0], peaks[cell, 1], peaks[cell, 2] = x, y, score
+        weights = trusted[y * trusted.shape[0] // height]
+        for column in range(columns):
+            cell = y // cell_px * columns + column
+            # Few pixels can beat the cell's best so far, and testing that first keeps the branch predictable.
+            bar = max(weakest, peaks[cell, 2] ** 4)
+            for x in range(max(column * cell_px, _HALF_PATCH), min((column + 1) * cell_px, width - _HALF_PATCH)):
+                here = row[x]
+                if here > bar and (here > row[x - 1]) & (here >= row[x + 1]) & (here > above[x]) & (here >= below[x]):
+                    score = math.sqrt(math.sqrt(here)) * weights[x * len(weights) // width]
+                    if score > peaks[cell, 2]:
+                        peaks[cell, 0], peaks[cell, 1], peaks[cell, 2] = x, y, score
     total = 0
     for cell in range(len(peaks)):
         if peaks[cell, 2] > 0:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from spec_slam.core.errors import InputError
-from spec_slam.core.geometry import Array, from_twist
+from spec_slam.core.geometry import Array, from_twist, separation
 from spec_slam.core.matching import locate
 from spec_slam.core.trust import slide_px2, trust
 from spec_slam.tracking import flow
@@ -17,6 +17,7 @@ from spec_slam.tracking.shutter import Shutter
 from spec_slam.tracking.view import View
 
 _LOOKS = 2
+_SMOOTH_PX, _NEAR = 1.0, 1.5  # a guess this good for things this near needs no optical flow
 _BREAK_NS, _FOUND_AFTER_BREAK = 600_000_000, 0.5
 
 
@@ -25,7 +26,7 @@ class Locator:
         """`budget` is the most landmarks to look for in a frame."""
         self._motion, self._budget, self.shutter = motion, budget, Shutter()
         self._last: tuple[View, Array] | None = None
-        self._turn = 0
+        self._turn, self._is_smooth = 0, False
 
     def remember(self, view: View) -> None:
         """The last view whose pose vision gave, to follow optical flow from."""
@@ -38,7 +39,10 @@ class Locator:
             if best is not None and best.is_strong:
                 break
         if best is None or not best.is_credible or self._last is None:
+            self._is_smooth = False
             return None
+        turn_rad, shift = separation(self._motion.steady_guess(view.frame), best.T_odom_camera)
+        self._is_smooth = (turn_rad + shift / _NEAR) * view.camera.focal_px < _SMOOTH_PX
         # After a while the camera may be anywhere, and one familiar poster does not show that it is here.
         unbroken = self._motion.is_coasting or 0 < view.frame.stamp_ns - self._last[0].frame.stamp_ns < _BREAK_NS
         return best if unbroken or best.inliers.sum() > _FOUND_AFTER_BREAK * len(best.tried) else None
@@ -50,6 +54,8 @@ class Locator:
         (last, T_odom_last), landmarks = self._last, local_map.landmarks
         if view.camera != last.camera:
             raise InputError(f"the camera changed during the run, from {last.camera} to {view.camera}")
+        if self._is_smooth:
+            yield self._motion.steady_guess(view.frame)
         merit = local_map.tracks["support"] * trust(slide_px2(landmarks["evidence"]))
         points = landmarks["position_m"][np.flatnonzero(merit > 0.6 * merit.sum() / (np.count_nonzero(merit) + 1))]
 

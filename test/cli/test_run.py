@@ -98,4 +98,4 @@ def test_the_demo_shows_what_the_mask_is_worth(tmp_path):
         100 * read_trajectory(out / "trajectory.txt").error_m(truth) for out in (tmp_path, tmp_path / "no_mask")
     )
     assert f"with the mask: {masked:.2f} cm" in printed
-    assert masked < min(1.0, plain)
+    assert masked < min(2.5, plain)

@@ -2,19 +2,13 @@ import cv2
 import numpy as np
 import pytest
 
-from scenes import CAMERA
+from scenes import CAMERA, area_under_roc
 from spec_slam.core.errors import ConfigError
 from spec_slam.simulation.motion import Walk
 from spec_slam.simulation.raycast import render
 from spec_slam.simulation.recording import SimulatedRecording, room
 from spec_slam.simulation.sensors import brightness
 from spec_slam.uncertainty.network import SHIPPED_WEIGHTS, UncertaintyNetwork
-
-
-def area_under_roc(scores, positive):
-    negatives = np.sort(scores[~positive])
-    below = sum(np.searchsorted(negatives, scores[positive], side) for side in ("left", "right"))
-    return below.mean() / 2 / len(negatives)
 
 
 def test_the_weights_are_small():
