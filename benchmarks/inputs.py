@@ -59,7 +59,7 @@ def containers(scratch, folder):
             len(frames) / (time.perf_counter() - began_s),
         )
         print(
-            f"{name}: {100 * trajectory.error_m(truth):.3f} cm, {len(trajectory)} frames, {rate_hz:.0f} a second",
+            f"{name}: {100 * trajectory.error_m(truth):.3f} cm, {len(trajectory)} frames, {rate_hz:.0f}/s",
             flush=True,
         )
 
@@ -106,9 +106,8 @@ def drivers(scratch):
     for _, frame in live_frames(lambda: [camera.device], Config(), stopping):
         out.publish(frame)
         marks.append(time.process_time() - fed_s[-1])
-    print(
-        f"realsense: {len(marks)} of 400 frames, {1e3 * (marks[-1] - marks[100]) / (len(marks) - 101):.1f} ms of CPU each"
-    )
+    each_ms = 1e3 * (marks[-1] - marks[100]) / (len(marks) - 101)
+    print(f"realsense: {len(marks)} of 400 frames, {each_ms:.1f} ms of CPU each")
     graph.close()
 
 

@@ -2,7 +2,7 @@
 /**:
   ros__parameters:
     input:
-      # rgbd, stereo or mono. Empty: the best that a recording has; rgbd on live topics.
+      # rgbd, stereo or mono. Empty: the best that a recording has; live, rgbd or stereo.
       sensor: ""
       # Use the IMU, if there is one.
       imu: true

@@ -39,7 +39,7 @@ def _step(world: Map, structure: Structure, keyframes: Array) -> None:
     first_point_key = len(world.keyframes)
     graph, values = gtsam.NonlinearFactorGraph(), gtsam.Values()
 
-    information, step_m = structure.normal_equations(~inside)
+    information, _, step_m = structure.normal_equations(~inside)
     roots = np.linalg.cholesky(information[points]).transpose(0, 2, 1)
     positions_m = structure.positions_m[points]
     keys = (first_point_key + points).tolist()

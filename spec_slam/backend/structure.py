@@ -44,19 +44,20 @@ class Structure:
         freedom = np.maximum(2 * np.bincount(self.landmark, minlength=count) - 3, 0)
         return np.maximum((chi2 + _PRIOR_FREEDOM) / (freedom + _PRIOR_FREEDOM), 0.5)
 
-    def normal_equations(self, used: Array | bool = True) -> tuple[Array, Array]:
-        """Each landmark's damped information matrix, and its step, from the `used` observations."""
+    def normal_equations(self, used: Array | bool = True) -> tuple[Array, Array, Array]:
+        """Each landmark's damped information matrix, its inverse, and its step, from the `used` observations."""
         poses, weights = self._map.keyframes["T_map_camera"], self.weights * np.reshape(used, (-1, 1))
         information, gradient = _accumulate(
             poses, self.keyframe, self.landmark, self.residuals, self._jacobians, weights, len(self.landmarks)
         )
         information += np.eye(3) / (_STEP_SIGMA * self.range_m[:, None, None]) ** 2
-        return information, -np.linalg.solve(information, gradient[..., None])[..., 0]
+        covariance = np.linalg.inv(information)
+        return information, covariance, -(covariance @ gradient[..., None])[..., 0]
 
     def refine(self) -> None:
         """One Gauss-Newton step on every landmark."""
-        information, step_m = self.normal_equations()
-        along = np.einsum("ni,nij,nj->n", self._sight, np.linalg.inv(information), self._sight)
+        _, covariance, step_m = self.normal_equations()
+        along = np.einsum("ni,nij,nj->n", self._sight, covariance, self._sight)
         self._map.landmarks["spread_m"][self.landmarks] = self._sight * np.sqrt(along)[:, None]
         self.move(step_m)
 

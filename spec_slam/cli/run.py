@@ -38,6 +38,8 @@ def execute(arguments: Namespace) -> int:
         way = "over {distance_m:.1f} m" if summary["metric_scale"] else "at an unknown scale"
         print(f"Tracked {{tracked}} of {{frames}} frames {way}.".format(**summary))
         print(f"Results are in {arguments.out}")
+    elif summary["frames"] == arguments.max_frames and not failure:
+        print(f"Tracking had not begun after {arguments.max_frames} frames.")
     elif not (failure or stop.is_set()):
         wanted = (
             f"shows a place in {config.map.path}"

@@ -20,7 +20,7 @@ def _setting(default: Value, meaning: str, limits: tuple[float, float] | None = 
 
 @dataclass(frozen=True)
 class InputConfig:
-    sensor: str = _setting("", "rgbd, stereo or mono. Empty: the best that a recording has; rgbd on live topics.")
+    sensor: str = _setting("", "rgbd, stereo or mono. Empty: the best that a recording has; live, rgbd or stereo.")
     imu: bool = _setting(True, "Use the IMU, if there is one.")
     calibration: str = _setting("", "A calibration file that overrides the input's own.")
     colour_topic: str = _setting("", "The image topic of a bag with several cameras. Empty: find it.")

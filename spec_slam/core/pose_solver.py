@@ -11,6 +11,7 @@ from spec_slam.core.residuals import MEDIAN_CHI2, linearise, median, ray_chi2, r
 _MAX_ITERATIONS = 12
 _CONVERGED_CHI2 = 0.5
 _NO_DOUBT = np.zeros((6, 0))
+_SHIFT = np.arange(3, 6)
 
 
 @dataclass(frozen=True)
@@ -25,24 +26,34 @@ class PoseSolution:
 
 
 def solve_pose(
-    points: Array, observations: Array, T_world_camera: Array, phase: Array | None = None, skew_doubt: Array = _NO_DOUBT
+    points: Array,
+    observations: Array,
+    T_world_camera: Array,
+    phase: Array | None = None,
+    skew_doubt: Array = _NO_DOUBT,
+    shift_sigma: float = np.inf,
 ) -> PoseSolution:
     """Gauss-Newton from a guess. The robust kernel starts as wide as the median error and narrows with it.
 
     With a rolling shutter, `phase` says when each observation was exposed, and the columns of `skew_doubt` are
     twists, one deviation long, by which the motion during the exposure may differ from what was assumed.
+    `shift_sigma` is how far the guess's position may be off.
     """
     T_camera_world, deviations = invert(T_world_camera), np.zeros(skew_doubt.shape[1])
     phase = np.zeros(len(points)) if phase is None else phase
+    shift = np.zeros(3)
     for _ in range(_MAX_ITERATIONS):
         in_camera = nudged(transform(T_camera_world, points), -skew_doubt @ deviations, phase)
         residuals, jacobians = linearise(in_camera, observations)
         scale2 = max(1.0, median(ray_chi2(residuals)) / MEDIAN_CHI2[2])
         weights = robust_weights(residuals, scale2) / scale2
         information, gradient = _normal_equations(residuals, jacobians, weights, phase, skew_doubt, deviations)
+        information[_SHIFT, _SHIFT] += shift_sigma**-2
+        gradient[_SHIFT] += shift * shift_sigma**-2
         covariance = np.linalg.inv(information)
         step = -covariance @ gradient
         T_camera_world, deviations = from_twist(step[:6]) @ T_camera_world, deviations + step[6:]
+        shift += step[_SHIFT]
         if -step @ gradient < _CONVERGED_CHI2:
             break
     rows = jacobians.reshape(-1, 6)

@@ -11,11 +11,12 @@ from spec_slam.core.camera import Camera
 from spec_slam.core.geometry import Array, from_twist, invert, transform
 from spec_slam.core.messages import OBSERVATION
 from spec_slam.core.pose_solver import solve_pose
+from spec_slam.core.residuals import median
 from spec_slam.tracking.pyramid import Pyramid
 
 _LEVEL = 2
 _POINTS, _MIN_POINTS = 80, 8
-_SIGMA_PX = 0.5
+_SIGMA_PX, _SHIFT_SHARE = 0.5, 0.005
 _STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 10, 0.05)
 
 
@@ -64,4 +65,7 @@ def follow(
     observations = np.zeros(followed.sum(), OBSERVATION)
     observations["ray"] = camera.rays(end[followed])
     observations["ray_covariance"][:, ::2] = (_SIGMA_PX / camera.focal_px) ** 2
-    return solve_pose(points[rows[followed]], observations, T_odom_guess).T_world_camera
+    points = points[rows[followed]]
+    # A few clustered points confuse turning with sliding, and a camera turns far more suddenly than it slides.
+    shift_sigma = _SHIFT_SHARE * median(np.linalg.norm(points - T_odom_guess[:3, 3], axis=1))
+    return solve_pose(points, observations, T_odom_guess, shift_sigma=shift_sigma).T_world_camera

@@ -7,6 +7,7 @@ import numpy as np
 from spec_slam.core.errors import InputError
 from spec_slam.core.geometry import Array, from_twist, separation
 from spec_slam.core.matching import locate
+from spec_slam.core.residuals import median
 from spec_slam.core.trust import slide_px2, trust
 from spec_slam.tracking import flow
 from spec_slam.tracking.depth import DepthReader
@@ -17,6 +18,7 @@ from spec_slam.tracking.shutter import Shutter
 from spec_slam.tracking.view import View
 
 _LOOKS = 2
+_SUPPORT_PER_SURPRISE, _BEYOND_DOUBT = 400.0, 50.0
 _SMOOTH_PX, _NEAR = 1.0, 1.5  # a guess this good for things this near needs no optical flow
 _BREAK_NS, _FOUND_AFTER_BREAK = 600_000_000, 0.5
 
@@ -35,7 +37,9 @@ class Locator:
     def locate(self, view: View, local_map: LocalMap) -> Fix | None:
         best, self._turn = None, self._turn + 1
         for T_odom_guess in self._guesses(view, local_map):
-            best = max(best, self._fix(view, local_map, T_odom_guess), key=_support)
+            fix = self._fix(view, local_map, T_odom_guess)
+            if fix is not None and self._is_within_reach(view, fix, local_map):
+                best = max(best, fix, key=_support)
             if best is not None and best.is_strong:
                 break
         if best is None or not best.is_credible or self._last is None:
@@ -46,6 +50,14 @@ class Locator:
         # After a while the camera may be anywhere, and one familiar poster does not show that it is here.
         unbroken = self._motion.is_coasting or 0 < view.frame.stamp_ns - self._last[0].frame.stamp_ns < _BREAK_NS
         return best if unbroken or best.inliers.sum() > _FOUND_AFTER_BREAK * len(best.tried) else None
+
+    def _is_within_reach(self, view: View, fix: Fix, local_map: LocalMap) -> bool:
+        """The further a pose lies from where steady motion leads, the more must confirm it."""
+        if not self._motion.can_predict(view.frame):
+            return True
+        surprise = separation(self._motion.steady_guess(view.frame), fix.T_odom_camera)[1]
+        range_m = median(np.linalg.norm(local_map.landmarks["position_m"][fix.rows] - fix.T_odom_camera[:3, 3], axis=1))
+        return fix.support > min(_SUPPORT_PER_SURPRISE * surprise / range_m, _BEYOND_DOUBT)
 
     def _guesses(self, view: View, local_map: LocalMap) -> Iterator[Array]:
         """Measured or steady motion, then a sudden turn, then descriptors, which need no prior at all."""
@@ -65,6 +77,8 @@ class Locator:
         if (measured := self._motion.measured_guess(view.frame)) is not None:
             yield followed(measured)
         yield followed(self._motion.steady_guess(view.frame))
+        if not self._is_smooth:
+            yield self._motion.steady_guess(view.frame)
         yield followed(T_odom_last @ flow.turn_between(last.pyramid, view.pyramid, view.camera))
         if location := locate(view.features(), landmarks["descriptor"], landmarks["position_m"]):
             yield location.T_world_camera

@@ -41,6 +41,9 @@ class Motion:
         if (down := self.inertia.rough_down()) is not None:
             self.T_odom_camera = levelling(self.T_odom_camera[:3, :3] @ down) @ self.T_odom_camera
 
+    def can_predict(self, frame: Frame) -> bool:
+        return self._elapsed_s(frame) > 0
+
     def steady_guess(self, frame: Frame) -> Array:
         return self.T_odom_camera @ from_twist(self.velocity * self._elapsed_s(frame))
 

@@ -17,7 +17,7 @@ from spec_slam.tracking.pyramid import smooth_grey
 _HALF_WIDTH, _HALF_HEIGHT = 5, 4
 _WIDEST_RAY, _NEAREST_M = 1.6, 0.3
 _MIN_CORRELATION, _UNIQUENESS, _MIN_DISPARITY_PX = 0.8, 0.6, 0.5
-_BEST_SIGMA_PX = 0.1
+_BEST_SIGMA_PX = 0.2
 
 
 class _Rectification(NamedTuple):

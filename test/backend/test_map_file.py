@@ -12,6 +12,7 @@ import pytest
 from scenes import Run
 from spec_slam import Config, Slam
 from spec_slam.backend.map_file import MapWriter, read_map
+from spec_slam.backend.structure import Structure
 from spec_slam.core.errors import BackendError, InputError, OutputError
 
 
@@ -130,3 +131,10 @@ def test_a_killed_back_end_leaves_a_map_of_all_but_the_last_seconds(walk, tmp_pa
         with pytest.raises(BackendError):
             slam.finish()
     assert frames[-1].stamp_ns - read_map(tmp_path / "map.db").keyframes["stamp_ns"].max() < 10e9
+
+
+def test_a_map_of_format_1_opens_whole():
+    world = read_map(Path(__file__).with_name("format_1.db"))
+    assert [len(table) for table in world.tables().values()] == [2, 108, 147, 1]
+    structure = Structure(world, np.arange(len(world.landmarks)), keeps_record=False)
+    assert np.median(np.abs(structure.residuals)) < 1

@@ -99,3 +99,7 @@ def test_the_demo_shows_what_the_mask_is_worth(tmp_path):
     )
     assert f"with the mask: {masked:.2f} cm" in printed
     assert masked < min(2.5, plain)
+
+
+def test_stopping_before_a_single_camera_has_started_is_no_error(folder, tmp_path):
+    assert "had not begun" in spec_slam("run", folder, "--out", tmp_path, "--sensor", "mono", "--max-frames", 2).stdout
