@@ -1,5 +1,6 @@
 """Real nodes in processes of their own, and a probe that listens to them."""
 
+import os
 import signal
 import subprocess
 import sys
@@ -17,7 +18,7 @@ _numbers = count()
 
 class Graph:
     def __init__(self, logs):
-        self.namespace, self.logs, self.processes = f"/robot{next(_numbers)}", logs, {}
+        self.namespace, self.logs, self.processes = f"/robot{os.getpid()}_{next(_numbers)}", logs, {}
         self.context = rclpy.Context()
         rclpy.init(context=self.context)
         self.probe = rclpy.create_node("probe", namespace=self.namespace, context=self.context)

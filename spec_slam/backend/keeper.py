@@ -2,6 +2,7 @@
 
 import logging
 import time
+from contextlib import closing
 from pathlib import Path
 
 from spec_slam.backend.backend import Backend
@@ -49,12 +50,7 @@ class Keeper:
         """From now on the map is kept in this file. Another map that is there is set aside, unless `replace`."""
         if self._writer and self._writer.path == path:
             return
-        if path.is_dir():
-            raise OutputError(f"{path} is a folder; expected the name of a map file")
-        writer = MapWriter(path)
-        if not replace:
-            with writing_to(path.parent):
-                set_aside(path.parent, [path])
+        writer = _claim(path, replace)
         self._close_file()
         self._writer = writer
 
@@ -80,9 +76,8 @@ class Keeper:
         if not (self._unsaved_since and self._writer):
             return
         since_s, since_ns = self._unsaved_since
-        if max(time.monotonic() - since_s, abs(self._stamp_ns - since_ns) * 1e-9) > _SAVE_EVERY_S or not (
-            self.fault or self._writer.path.exists()
-        ):
+        is_first = not (self.fault or self._writer.path.exists())
+        if is_first or max(time.monotonic() - since_s, abs(self._stamp_ns - since_ns) * 1e-9) > _SAVE_EVERY_S:
             try:
                 self.flush()
             except OutputError as error:
@@ -99,13 +94,8 @@ class Keeper:
         if self._writer and self._writer.path == path:
             self.save()
             return
-        copy = Keeper(self._config)
-        copy.backend = self.backend
-        copy.write_to(path)
-        try:
-            copy.save()
-        finally:
-            copy._close_file()
+        with closing(_claim(path, replace=False)) as copy:
+            copy.save(self.backend.map)
 
     def finish(self) -> MapSummary:
         """Adjusts the whole map. Call `flush` afterwards."""
@@ -125,3 +115,13 @@ class Keeper:
         if self._writer:
             self._writer.close()
         self._writer = None
+
+
+def _claim(path: Path, replace: bool) -> MapWriter:
+    if path.is_dir():
+        raise OutputError(f"{path} is a folder; expected the name of a map file")
+    writer = MapWriter(path)
+    if not replace:
+        with writing_to(path.parent):
+            set_aside(path.parent, [path])
+    return writer
