@@ -40,7 +40,9 @@ def parse_yaml(text: str, origin: object, error_type: type[SpecSlamError]) -> An
     except YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         place = f"{origin}:{mark.line + 1}" if mark else origin
-        raise error_type(f"{place}: not valid YAML: {getattr(error, 'problem', 'it has control characters')}") from None
+        problem = getattr(error, "problem", "it has control characters")
+        hint = "; use plain spaces, not tabs or no-break spaces" if {"\t", "\xa0"} & set(text) else ""
+        raise error_type(f"{place}: not valid YAML: {problem}{hint}") from None
 
 
 def read_yaml(path: Path, error_type: type[SpecSlamError] = InputError) -> dict[str, Any]:

@@ -50,6 +50,7 @@ def test_files_as_people_save_them(tmp_path, text):
         ("tracking: {max_depth_m: .nan}", "expected 0.5 to 100"),
         ("mask: {record: 1}", "expected true or false"),
         ("tracking: [", "not valid YAML"),
+        ("mask:\n\trecord: true\n  network: true", "not tabs"),
         ("- a", "expected lines of"),
     ],
 )
