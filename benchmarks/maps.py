@@ -90,7 +90,7 @@ def large(scratch):
 
 def false_loops(_):
     for whole_wall in (False, True):
-        runs = (Run(look_alikes(seed, 60, whole_wall)) for seed in range(20, 40))
+        runs = (Run(look_alikes(seed, 60, whole_wall)) for seed in range(40, 60))
         joined = [
             (State.TRACKING in {each.state for each in run.results[61:]}, run.results[-1].state is State.TRACKING)
             for run in runs

@@ -14,7 +14,9 @@ from spec_slam.core.trust import slide_px2, trust
 
 _NEIGHBOURS = 5
 _MIN_SUPPORT = 12.0
-_MIN_DEPTH_AGREEMENT, _MAX_SEEN_THROUGH, _MIN_COVERAGE = 0.7, 0.15, 0.5
+_MIN_DEPTH_AGREEMENT, _MAX_SEEN_THROUGH = 0.7, 0.15
+# Between sub-maps, odometry cannot say whether the place is within reach, so the view must say more.
+_LOOP_COVERAGE, _JOINING_COVERAGE = 0.5, 0.7
 _CELLS_ACROSS, _BUSY_CELL = 6, 8
 
 
@@ -38,11 +40,12 @@ def verify(world: Map, row: int, partner: int, keyframe: Keyframe, connected: Ar
     if location is None or location.depth_agreement < _MIN_DEPTH_AGREEMENT:
         return None
     landmarks = candidates[location.landmarks]
+    joins = world.keyframes["submap"][row] != world.keyframes["submap"][partner]
     support = float(trust(slide_px2(world.landmarks["evidence"][landmarks])).sum())
     if (
         support < _MIN_SUPPORT
         or seen_through(world, candidates, features, location.T_world_camera) > _MAX_SEEN_THROUGH
-        or _coverage(world, candidates, features, location) < _MIN_COVERAGE
+        or _coverage(world, candidates, features, location) < (_JOINING_COVERAGE if joins else _LOOP_COVERAGE)
     ):
         return None
     T_partner_camera = invert(world.keyframes["T_map_camera"][partner]) @ location.T_world_camera
