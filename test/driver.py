@@ -53,3 +53,16 @@ def call(graph, name, kind=Trigger, **fields):
     graph.until(answer.done)
     graph.probe.destroy_client(client)
     return answer.result()
+
+
+def until_caught_up(graph):
+    """Waits for two reports, since the first may have been made before this call."""
+
+    def is_idle(status):
+        return "answer" not in status.message and any(
+            (x.key, x.value) == ("keyframes_waiting", "0") for x in status.values
+        )
+
+    reports = graph.heard[topics.DIAGNOSTICS]
+    reports.clear()
+    graph.until(lambda: sum(is_idle(report.status[0]) for report in reports) >= 2)

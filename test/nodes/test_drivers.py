@@ -5,6 +5,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 import pytest
+from diagnostic_msgs.msg import DiagnosticArray
 from nav_msgs.msg import Odometry
 from sensor_msgs.msg import CameraInfo, Image, Imu
 
@@ -21,8 +22,9 @@ from spec_slam.sources.ros_messages import image_of, stamp_of
 def test_the_realsense_node_feeds_the_tracker_as_realsense_ros_would(graph, tmp_path):
     film = with_rig("rgbd", 30, has_imu=True)
     odometry, readings = graph.listen(Odometry, topics.ODOM), graph.listen(Imu, topics.CAMERA["imu"])
+    reports = graph.listen(DiagnosticArray, topics.DIAGNOSTICS)
     graph.start("tracker")
-    graph.until(lambda: graph.probe.count_publishers(topics.ODOM))
+    graph.until(lambda: len(reports) > 1)
     graph.start(
         "realsense",
         {"realsense.path": SoftwareCamera(CAMERA).record(tmp_path / "walk.db3", film.frames), "replay.wait": True},

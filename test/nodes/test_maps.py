@@ -11,7 +11,7 @@ from std_srvs.srv import SetBool
 from tf2_msgs.msg import TFMessage
 
 from bad_link import BadLink
-from driver import Driver, call, links, pose
+from driver import Driver, call, links, pose, until_caught_up
 from scenes import later
 from spec_slam import Trajectory
 from spec_slam.backend.map_file import read_map
@@ -27,19 +27,6 @@ def choose_map(graph, path):
         SetParameters,
         parameters=[Parameter("map.path", value=str(path)).to_parameter_msg()],
     )
-
-
-def until_caught_up(graph):
-    """Waits for two reports, since the first may have been made before this call."""
-
-    def is_idle(status):
-        return "answer" not in status.message and any(
-            (x.key, x.value) == ("keyframes_waiting", "0") for x in status.values
-        )
-
-    reports = graph.heard[topics.DIAGNOSTICS]
-    reports.clear()
-    graph.until(lambda: sum(is_idle(report.status[0]) for report in reports) >= 2)
 
 
 def test_save_reset_load_localise_and_set_the_pose(graph, walk, tmp_path):

@@ -7,7 +7,7 @@ from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import Image, PointCloud2
 from tf2_msgs.msg import TFMessage
 
-from driver import Driver, links, pose
+from driver import Driver, links, pose, until_caught_up
 from graph import ROOT
 from spec_slam import Trajectory
 from spec_slam.core.geometry import T_BODY_OPTICAL, from_twist, invert
@@ -70,11 +70,14 @@ def test_a_best_effort_camera_on_a_robot_with_its_own_odometry(graph, walk):
     tf, T_odom_map = graph.listen(TFMessage, topics.TF), from_twist(np.array([0, 0, 1.0, 3, 4, 0]))
     for name in ("tracker", "backend"):
         graph.start(name, {"ros.publish_odom_tf": False})
-    graph.ready("tracker", "backend")
+    graph.listen(DiagnosticArray, topics.DIAGNOSTICS)
+    until_caught_up(graph)
     truth = T_base_camera @ invert(walk.truth.poses[0]) @ walk.truth.poses @ invert(T_base_camera)
     for frame, T_map_base in zip(walk.frames[:20], truth, strict=False):
         wheels.publish(convert.transforms(frame.stamp_ns, ("odom", "base_link", T_odom_map @ T_map_base)))
         driver.play([frame])
+        if frame is walk.frames[0]:
+            until_caught_up(graph)
     graph.until(lambda: links(tf, "map", "odom"))
     assert pose(driver.odometry[-1]) == pytest.approx(truth[19], abs=0.02)
     assert links(tf, "map", "odom")[-1] == pytest.approx(invert(T_odom_map), abs=0.05)

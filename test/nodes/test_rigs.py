@@ -2,8 +2,11 @@ import json
 
 import numpy as np
 import pytest
+from diagnostic_msgs.msg import DiagnosticArray
 
+from driver import until_caught_up
 from scenes import with_rig
+from spec_slam.ros import topics
 from writers import OPTICAL, BagWriter, read_trajectory
 
 
@@ -17,6 +20,8 @@ def test_each_rig_with_its_imu_works_through_the_nodes(graph, tmp_path, sensor, 
             (bag.stereo if sensor == "stereo" else bag.frames)([frame])
     graph.start("backend", {"ros.output_dir": tmp_path / "out"})
     graph.start("tracker", chosen)
+    graph.listen(DiagnosticArray, topics.DIAGNOSTICS)
+    until_caught_up(graph)
     graph.start("replay", {"replay.path": bag.path, "replay.wait": True} | chosen)
     assert graph.ended("replay") == 0
     graph.stop("backend")

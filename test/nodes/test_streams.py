@@ -1,11 +1,11 @@
 from dataclasses import replace
 from importlib import import_module
 
-import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray
 from nav_msgs.msg import Odometry
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import Image
+from std_msgs.msg import Header
 from std_srvs.srv import SetBool
 
 from driver import Driver, call, pose
@@ -73,15 +73,15 @@ def figures_after(graph, reports):
 
 
 def test_the_newest_frame_wins_when_the_tracker_falls_behind(graph, walk, tmp_path):
-    odometry, reports = graph.listen(Odometry, topics.ODOM), graph.listen(DiagnosticArray, topics.DIAGNOSTICS)
+    done, reports = graph.listen(Header, topics.DONE), graph.listen(DiagnosticArray, topics.DIAGNOSTICS)
     graph.start("tracker", {"tracking.features": 2000})
-    graph.until(lambda: reports)
+    figures_after(graph, reports)
     graph.start("replay", {"replay.path": write_bag(tmp_path / "bag", walk.frames), "replay.rate": 1000.0})
     assert graph.ended("replay") == 0
     counts = figures_after(graph, reports)
     assert int(counts["dropped_late"]) > 0
     assert int(counts["frames"]) + int(counts["dropped_late"]) <= 60
-    assert np.diff([stamp_of(each) for each in odometry]).max() > 1e9 / 10
+    assert done[-1].stamp == convert.header(walk.frames[-1].stamp_ns, "").stamp
 
 
 def test_replay_starts_late_pauses_and_loops_with_a_clock(graph, walk, tmp_path):
