@@ -1,6 +1,7 @@
 """The `spec-slam` command. Each subcommand's module is imported only when it runs, to start quickly."""
 
 import logging
+import os
 import sys
 from argparse import ArgumentParser, ArgumentTypeError
 from collections.abc import Sequence
@@ -24,6 +25,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
     logging.basicConfig(format="spec-slam: %(message)s")
     logging.getLogger("spec_slam").setLevel(logging.INFO)
+    os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")  # our own errors say more
     if arguments.command != "train":
         be_frugal()
     try:

@@ -11,8 +11,6 @@ from spec_slam.core.geometry import Array
 COLOUR, DEPTH = cv2.IMREAD_ANYCOLOR | cv2.IMREAD_IGNORE_ORIENTATION, cv2.IMREAD_UNCHANGED
 _MOST_PIXELS = 100_000_000
 
-cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)  # our own errors say more
-
 
 def decode(data: Array | bytes, flags: int, name: object) -> Array:
     head = bytes(data[:24])
