@@ -5,6 +5,7 @@ import pytest
 
 from scenes import Run, filmed, later, look_alikes
 from spec_slam import State
+from spec_slam.backend import verification
 from spec_slam.core.geometry import from_twist, invert
 
 
@@ -40,7 +41,8 @@ def test_the_same_posters_in_another_room_close_no_loop(seed):
     assert not run.backend.loops
 
 
-def test_a_loop_on_an_identical_wall_is_undone_when_the_room_proves_to_be_another(caplog):
+def test_a_loop_on_an_identical_wall_is_undone_when_the_room_proves_to_be_another(caplog, monkeypatch):
+    monkeypatch.setattr(verification, "_JOINING_COVERAGE", 0.5)  # lets the false loop through
     run = Run(look_alikes(1, frame_count=45, whole_wall=True))
     assert "undid a loop" in caplog.text
     assert run.results[-1].state is State.LOST
