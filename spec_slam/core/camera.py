@@ -69,7 +69,7 @@ class Camera:
     def pixel_rays(self) -> Array:
         """H x W x 3: where each pixel looks, with z = 1."""
         rays = self.rays(np.indices((self.height, self.width))[::-1].reshape(2, -1).T)
-        return points_at(rays, np.ones(len(rays))).reshape(self.height, self.width, 3)
+        return at_unit_depth(rays).reshape(self.height, self.width, 3)
 
     def ray_covariances(self, rays: Array, covariances_px2: Array) -> Array:
         return lenses.ray_covariances(rays, covariances_px2, self.parameters)
@@ -94,3 +94,7 @@ class Camera:
 
 def points_at(rays: Array, depth_m: Array) -> Array:
     return np.column_stack([rays * depth_m[:, None], depth_m])
+
+
+def at_unit_depth(rays: Array) -> Array:
+    return points_at(rays, np.ones(len(rays)))

@@ -13,7 +13,7 @@ from spec_slam.core.geometry import Array, fit_rigid, quaternion_xyzw, scaled, t
 from spec_slam.core.messages import FramePose, MapSummary
 from spec_slam.core.table import Table
 
-_SAME_INSTANT_NS = 20_000_000
+SAME_INSTANT_NS = 20_000_000
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Trajectory:
     def error_m(self, truth: "Trajectory", fit_scale: bool = False) -> float:
         """Absolute trajectory error: the RMS distance after rigid alignment."""
         partner = nearest_stamps(self.stamps_ns, truth.stamps_ns)
-        paired = np.abs(truth.stamps_ns[partner] - self.stamps_ns) <= _SAME_INSTANT_NS
+        paired = np.abs(truth.stamps_ns[partner] - self.stamps_ns) <= SAME_INSTANT_NS
         ours, theirs = self.poses[paired, :3, 3], truth.poses[partner[paired], :3, 3]
         if len(ours) < 3:
             return float("inf")

@@ -13,11 +13,10 @@ from spec_slam.core.frame import Frame, RightImage
 from spec_slam.core.geometry import Array
 from spec_slam.core.recording import Recording, choose_sensor
 from spec_slam.core.text_files import parse_number, read_lines
-from spec_slam.core.trajectory import nearest_stamps
+from spec_slam.core.trajectory import SAME_INSTANT_NS, nearest_stamps
 from spec_slam.sources.calibration import Calibration
 from spec_slam.sources.images import DEPTH, in_metres, read_image
 from spec_slam.sources.imu_feed import RecordedImu
-from spec_slam.sources.pairing import SAME_INSTANT_NS
 
 _log = logging.getLogger(__name__)
 

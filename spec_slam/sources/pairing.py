@@ -4,9 +4,10 @@ from collections import deque
 from collections.abc import Iterator
 from typing import Generic, NamedTuple, TypeVar
 
+from spec_slam.core.trajectory import SAME_INSTANT_NS
+
 Item = TypeVar("Item")
 
-SAME_INSTANT_NS = 20_000_000
 _SILENT_NS = 2_000_000_000
 _MOST_WAITING, _CEASED = 120, 60
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from spec_slam.core.camera import Camera, points_at
+from spec_slam.core.camera import Camera, at_unit_depth
 from spec_slam.core.frame import Frame
 from spec_slam.core.geometry import Array
 from spec_slam.core.jit import allocating_kernel, kernel
@@ -47,7 +47,7 @@ class StereoReader:
 
     def planes(self, rays: Array, step_px: int = 1) -> Planes:
         rig = self._rig
-        turned = points_at(rays, np.ones(len(rays))) @ rig.R_rectified_left.T
+        turned = at_unit_depth(rays) @ rig.R_rectified_left.T
         pixels, px_m = rig.focal_px * turned[:, :2] / turned[:, 2:] + rig.centre_px, rig.focal_px * rig.baseline_m
         found = _match_all(*self._images, pixels, int(min(px_m / _NEAREST_M, self._left.shape[1] / 5)))
         return Planes(
@@ -65,12 +65,12 @@ def _rectification(left: Camera, right: Camera, pose_bytes: bytes) -> _Rectifica
     down /= np.linalg.norm(down)
     rotation = np.array([across, down, np.cross(across, down)])
     outline = left.rays(np.array([[x, y] for x in (0, left.cx, left.width) for y in (0, left.cy, left.height)]))
-    outline = points_at(outline, np.ones(9)) @ rotation.T
+    outline = at_unit_depth(outline) @ rotation.T
     reach_px = left.fx * np.clip(outline[:, :2] / outline[:, 2:], -_WIDEST_RAY, _WIDEST_RAY)
     centre_px = np.round(-reach_px.min(0) - (left.cx, left.cy)) + np.array([left.cx, left.cy])
     width, height = np.ceil(reach_px.max(0) + centre_px).astype(int)
     rays = (np.indices((height, width))[::-1].reshape(2, -1).T - centre_px) / left.fx
-    points, maps = points_at(rays, np.ones(len(rays))) @ rotation, []
+    points, maps = at_unit_depth(rays) @ rotation, []
     for camera, turned in ((left, points), (right, points @ T_left_right[:3, :3])):
         pixels = np.nan_to_num(camera.project(turned), nan=-9).reshape(height, width, 2).astype(np.float32)
         maps.append(cv2.convertMaps(pixels[..., 0], pixels[..., 1], cv2.CV_16SC2))

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from scipy.linalg import block_diag
 
-from spec_slam.core.camera import points_at
+from spec_slam.core.camera import at_unit_depth
 from spec_slam.core.geometry import Array, fit_rigid, from_twist, make_pose, scaled, to_twist
 from spec_slam.core.messages import OBSERVATION
 from spec_slam.core.residuals import linearise
@@ -50,12 +50,12 @@ def unexplained_by_turning_rad(first: Array, second: Array) -> Array:
 
 
 def _bearings(rays: Array) -> Array:
-    points = points_at(rays, np.ones(len(rays)))
+    points = at_unit_depth(rays)
     return points / np.linalg.norm(points, axis=1, keepdims=True)
 
 
 def _triangulated(first: Array, second: Array, T_second_first: Array, tolerance: float) -> TwoViews:
-    turned, after = points_at(first, np.ones(len(first))) @ T_second_first[:3, :3].T, _bearings(second)
+    turned, after = at_unit_depth(first) @ T_second_first[:3, :3].T, _bearings(second)
     across, along = np.cross(after, turned), np.cross(after, T_second_first[:3, 3])
     inverse_depth = np.maximum(-(across * along).sum(1) / ((along * along).sum(1) + 1e-12), 0)
     seen = turned + inverse_depth[:, None] * T_second_first[:3, 3]
@@ -72,7 +72,7 @@ def refined(
 
     `shares` say how far along the way each view is. Inverse depths are eliminated, each being a single number.
     """
-    sights, inverse_depth = points_at(first, np.ones(len(first))), np.maximum(views.inverse_depth, _FARTHEST)
+    sights, inverse_depth = at_unit_depth(first), np.maximum(views.inverse_depth, _FARTHEST)
     poses = [from_twist(share * to_twist(views.T_second_first)) for share in shares]
     observations = np.zeros((len(later), len(first)), OBSERVATION)
     observations["ray"], observations["ray_covariance"] = later, [sigma**2, 0, sigma**2]

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from spec_slam.core.camera import points_at
+from spec_slam.core.camera import at_unit_depth, points_at
 from spec_slam.core.frame import Frame
 from spec_slam.core.geometry import Array, nudged
 from spec_slam.core.messages import FEATURE, OBSERVATION
@@ -47,7 +47,7 @@ class View:
         corners = features.detect(self.pyramid, self.mask)
         if not self.camera.fisheye:
             return corners
-        seen_again = self.camera.project(points_at(self.camera.rays(corners["pixel"]), np.ones(len(corners))))
+        seen_again = self.camera.project(at_unit_depth(self.camera.rays(corners["pixel"])))
         return corners[np.isfinite(seen_again[:, 0])]
 
     @cached_property

@@ -5,9 +5,10 @@ import numpy as np
 import pytest
 
 from commands import spec_slam
-from scenes import filmed
+from scenes import filmed, later
 from spec_slam import Config, Slam, State
 from spec_slam.backend.map_file import read_map
+from spec_slam.core.geometry import from_twist
 from writers import read_trajectory, write_folder
 
 
@@ -65,3 +66,12 @@ def test_a_map_can_be_saved_while_lost(walk, tmp_path):
     with Slam(Config().updated({"map.path": str(tmp_path / "map.db")})) as slam:
         states = [slam.track(frame).state for frame in walk.frames[3:18]]
     assert (states[0], states[-1]) == (State.INITIALISING, State.TRACKING)
+
+
+@pytest.mark.parametrize(("shift_m", "expected"), [(0.3, State.TRACKING), (8.0, State.LOST)])
+def test_a_pose_from_the_user_is_believed_only_where_the_view_agrees(walk, shift_m, expected):
+    with Slam() as slam:
+        poses = [slam.track(frame).T_map_camera for frame in walk.frames[:30]]
+        slam.set_pose(poses[10] @ from_twist(np.array([0, 0, 0, shift_m, 0, 0])))
+        states = [slam.track(frame).state for frame in later(walk.frames[10:30], 10)]
+    assert (states[0], states[-1]) == (State.LOST, expected)
