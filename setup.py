@@ -2,7 +2,12 @@ from glob import glob
 
 from setuptools import find_packages, setup
 
-EXTRAS = {"train": ["torch>=2.10", "onnx>=1.17", "OpenEXR>=3.3"], "realsense": ["pyrealsense2>=2.55"]}
+EXTRAS = {
+    "dense": ["open3d-cpu>=0.19; platform_machine == 'x86_64'", "open3d>=0.19; platform_machine != 'x86_64'"],
+    "evo": ["evo>=1.30"],
+    "realsense": ["pyrealsense2>=2.55"],
+    "train": ["torch>=2.10", "onnx>=1.17", "OpenEXR>=3.3"],
+}
 
 setup(
     name="spec_slam",
@@ -11,7 +16,7 @@ setup(
     license="Apache-2.0",
     python_requires=">=3.11",
     packages=find_packages(include=["spec_slam*"]),
-    package_data={"spec_slam": ["py.typed", "uncertainty/*.onnx", "ros/*.xml"]},
+    package_data={"spec_slam": ["py.typed", "uncertainty/*.onnx", "ros/*.xml", "report/*.html", "report/*.js"]},
     install_requires=[
         "av>=14.1",
         "gtsam>=4.3.0",

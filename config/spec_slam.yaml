@@ -42,6 +42,17 @@
       path: ""
       # Find the pose in that map, and leave its file as it is.
       localize: false
+    dense:
+      # Keep a snapshot of each keyframe in the map, and build a mesh and a grid from them.
+      enabled: false
+      # The mesh's resolution. 0: to suit the scene. A large map gets a coarser one. From 0 to 0.5.
+      voxel_m: 0.0
+      # The occupancy grid's resolution. From 0.02 to 0.5.
+      cell_m: 0.05
+      # What is lower than this above the floor is no obstacle. From 0.02 to 5.
+      min_height_m: 0.08
+      # The robot passes under what is higher than this. From 0.1 to 10.
+      max_height_m: 1.5
     ros:
       # The frame that loop closures keep true.
       map_frame: "map"

@@ -1,18 +1,22 @@
 """The tracker and the back end, wired together without ROS."""
 
-from collections import Counter
+import time
+from importlib import import_module
 from pathlib import Path
 from typing import Any, Self
 
 from spec_slam.backend.process import BackendProcess
 from spec_slam.core.config import Config
-from spec_slam.core.errors import ConfigError, InputError
+from spec_slam.core.errors import ConfigError, InputError, naming_missing_extras
 from spec_slam.core.frame import Frame
 from spec_slam.core.geometry import Array
+from spec_slam.core.journal import Journal
+from spec_slam.core.messages import Keyframe
 from spec_slam.core.output import check_writable, set_aside, writing_to
-from spec_slam.core.trajectory import PoseLog
+from spec_slam.core.trajectory import Trajectory
 from spec_slam.results import MAP_FILE, Results, earlier_results
-from spec_slam.tracking.result import State, TrackResult
+from spec_slam.tracking.notes import NoteTaker
+from spec_slam.tracking.result import TrackResult
 from spec_slam.tracking.tracker import Tracker
 
 # Updates are applied at points fixed by the data, never by the clock, so that a run repeats exactly.
@@ -29,12 +33,16 @@ class Slam:
             raise ConfigError("there is no map to localise in; give one with --map or map.path")
         if self._out:
             check_writable(self._out)
+        if self.config.dense.enabled:
+            with naming_missing_extras():  # now, and not when the run is over
+                import_module("spec_slam.dense.mapper")
         self._backend, self._closed = BackendProcess(self.config), False
         self._frames_since_question: int | None = None
-        self._poses, self._states = PoseLog(), Counter[State]()
+        self._journal = Journal()
         try:
             first_id = self._call("load", Path(self.config.map.path).expanduser()) if self.config.map.path else 0
             self._tracker = Tracker(self.config, first_id, founds_map=not first_id)
+            self._notes = NoteTaker(self._tracker)
         except BaseException:
             self.close()
             raise
@@ -47,20 +55,11 @@ class Slam:
 
     def track(self, frame: Frame) -> TrackResult:
         self._check_open()
+        began_s = time.perf_counter()
         result = self._tracker.track(frame)
-        self._states[result.state] += 1
-        if result.pose is not None:
-            if not self._poses:
-                self._claim_folder()
-            for pose in (*result.earlier, result.pose):
-                self._poses.add(pose)
-        if self._frames_since_question is not None:
-            self._frames_since_question += 1
-            if result.keyframe is not None or self._frames_since_question >= _FRAMES_PER_ANSWER:
-                self._take_update()
-        if result.keyframe is not None:
-            self._backend.ask("process", result.keyframe)
-            self._frames_since_question = 0
+        self._journal.add(self._notes.note(frame, result, time.perf_counter() - began_s))
+        self._log_poses(result)
+        self._confer(result.keyframe)
         return result
 
     def set_pose(self, T_map_camera: Array) -> None:
@@ -71,20 +70,36 @@ class Slam:
     def save_map(self, path: str | Path) -> None:
         self._call("save_copy", Path(path).expanduser())
 
-    def finish(self, **notes: Any) -> Results:
-        """Adjusts the whole map. `notes` go into the summary."""
-        results = Results.of(self.config, self._poses, self._call("finish"), self._states)
+    def finish(self, truth: Trajectory | None = None, **notes: Any) -> Results:
+        """Adjusts the whole map, and runs the mappers. `truth` is for the report, and `notes` go into the summary."""
+        results = Results.of(self.config, self._journal, self._call("finish"))
+        results.truth, out = truth, self._out if self._journal.poses else None
         results.summary.update(notes)
-        if self._out and self._poses:
-            try:
-                self._call("flush")
-            finally:
-                results.save(self._out)
+        try:
+            self._call("flush")
+        finally:
+            results.complete(out)
         return results
 
     def close(self) -> None:
         self._closed = True
         self._backend.close()
+
+    def _log_poses(self, result: TrackResult) -> None:
+        if result.pose is not None:
+            if not self._journal.poses:
+                self._claim_folder()
+            for pose in (*result.earlier, result.pose):
+                self._journal.poses.add(pose)
+
+    def _confer(self, keyframe: Keyframe | None) -> None:
+        if self._frames_since_question is not None:
+            self._frames_since_question += 1
+            if keyframe is not None or self._frames_since_question >= _FRAMES_PER_ANSWER:
+                self._take_update()
+        if keyframe is not None:
+            self._backend.ask("process", keyframe)
+            self._frames_since_question = 0
 
     def _claim_folder(self) -> None:
         """Only once there is something to write, so that a run that fails at its start disturbs nothing."""

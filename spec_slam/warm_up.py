@@ -12,16 +12,17 @@ from spec_slam.core.messages import Keyframe
 from spec_slam.tracking.tracker import Tracker
 
 
-def rehearse_tracking(stereo: bool = False) -> list[Keyframe]:
+def rehearse_tracking(stereo: bool = False, snapshots: bool = False) -> list[Keyframe]:
     """Slides past a speckled wall. The keyframes serve to rehearse a back end."""
-    camera, tracker = Camera(256, 192, 200.0, 200.0, 127.5, 95.5), Tracker(Config().without_mask())
+    config = Config().without_mask().updated({"dense.enabled": snapshots})
+    camera, tracker = Camera(256, 192, 200.0, 200.0, 127.5, 95.5), Tracker(config)
     wall = cv2.resize(np.random.default_rng(0).integers(0, 256, (32, 64), np.uint8), (384, 192))
     depth_m = np.ones((192, 256), np.float32)
     frames = (Frame(1 + step * 33_000_000, wall[:, 4 * step :][:, :256].copy(), depth_m, camera) for step in range(16))
     keyframes = [keyframe for frame in frames if (keyframe := tracker.track(frame).keyframe)]
     if stereo:
         right = RightImage(wall[:, 20:276].copy(), camera, make_pose(np.eye(3), [0.1, 0, 0]))
-        Tracker(Config().without_mask()).track(Frame(1, wall[:, :256].copy(), None, camera, right=right))
+        Tracker(config).track(Frame(1, wall[:, :256].copy(), None, camera, right=right))
     landmarks = keyframes[0].new_landmarks
     locate(keyframes[1].features, landmarks["descriptor"], landmarks["position_m"])
     return keyframes

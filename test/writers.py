@@ -9,6 +9,8 @@ from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from spec_slam.core.geometry import from_quaternion, invert, quaternion_xyzw
+from spec_slam.core.grid import Grid
+from spec_slam.core.text_files import read_yaml
 from spec_slam.core.trajectory import Trajectory, format_stamp, parse_stamp
 
 OPTICAL = "camera_color_optical_frame"
@@ -188,3 +190,11 @@ def write_bag(path, frames, kind="mcap", **options):
     with BagWriter(path, kind) as bag:
         bag.frames(frames, **options)
     return bag.path
+
+
+def read_grid(path):
+    """By the rules of Nav2's map_server."""
+    facts = read_yaml(path)
+    occupancy = (255 - cv2.imread(str(path.parent / facts["image"]), cv2.IMREAD_UNCHANGED)[::-1]) / 255
+    cells = np.select([occupancy > facts["occupied_thresh"], occupancy < facts["free_thresh"]], [100, 0], -1)
+    return Grid(cells.astype(np.int8), facts["resolution"], np.array(facts["origin"]))

@@ -12,6 +12,7 @@ from spec_slam.backend.loops import LoopDetector
 from spec_slam.backend.map import Map
 from spec_slam.backend.pose_graph import close_loop, link_up, note_drift
 from spec_slam.backend.probation import Probation
+from spec_slam.backend.snapshots import keep_snapshot
 from spec_slam.core.config import Config
 from spec_slam.core.geometry import Array, invert, moved_covariance, scaled, transform
 from spec_slam.core.messages import LANDMARK, PLACEMENT, Keyframe, MapSummary, MapUpdate
@@ -40,6 +41,8 @@ class Backend:
     def process(self, keyframe: Keyframe) -> MapUpdate:
         world = self.map
         row = world.insert(keyframe)
+        if len(keyframe.snapshot) and not world.frozen:
+            keep_snapshot(world, keyframe.id, keyframe.snapshot.tobytes())
         self._review_loop(row, keyframe)
         link_up(world, row)
         neighbourhood = self._neighbourhood(row)

@@ -8,6 +8,7 @@ from spec_slam.backend.ground import height_above_ground
 from spec_slam.backend.history import History
 from spec_slam.backend.inertial import WINDOW_S, InertialEstimator, InertialFit
 from spec_slam.backend.map import Map
+from spec_slam.backend.snapshots import down_by_floor
 from spec_slam.core.geometry import Array, levelling
 from spec_slam.core.imu import GRAVITY_M_S2, INERTIAL
 from spec_slam.core.messages import Keyframe
@@ -17,6 +18,7 @@ _MOST_SCALE_DOUBT = 0.05
 _MIN_HEIGHTS, _HEIGHTS = 3, 30
 _SEAM = 12  # keyframes
 _DRIFTED = 0.02
+_TILTED_RAD = 0.015
 
 
 class Gauge:
@@ -44,6 +46,8 @@ class Gauge:
             self._use_imu(may_move)
         if self._camera_height_m and may_move and not self._ranged:
             self._use_ground()
+        if may_move and len(self._map.snapshots) and not keyframes["level"][-1]:
+            self._use_floor(final)
 
     def _use_imu(self, may_move: bool) -> None:
         path, keyframes = self._history.keyframes(), self._map.keyframes
@@ -55,6 +59,7 @@ class Gauge:
             return
         if self._covers_submap(path["id"][0]) or not keyframes["level"][-1]:
             self._level(fit.down)
+            keyframes["level"][self._members()] |= keyframes["submap"][-1] != self._map.home
         if not (self._ranged or self._camera_height_m) and fit.growth_doubt < _MOST_SCALE_DOUBT:
             self._grow(fit.growth, path["id"][0], fit.growth_doubt)
 
@@ -77,6 +82,12 @@ class Gauge:
                 first_id = ids[0] if len(ids) == _HEIGHTS else self._segment
                 self._grow(self._camera_height_m / (typical * keyframes["scale"][-1]), first_id, doubt / 2)
 
+    def _use_floor(self, final: bool) -> None:
+        """An occupancy grid needs a level map, with or without an IMU. Each turn costs the mappers a rebuild."""
+        down = down_by_floor(self._map, self._map.keyframes["submap"][-1])
+        if down is not None and (final or -down[2] < np.cos(_TILTED_RAD)):
+            self._level(down)
+
     def _members(self) -> Array:
         return np.flatnonzero(self._map.keyframes["submap"] == self._map.keyframes["submap"][-1])
 
@@ -89,7 +100,6 @@ class Gauge:
         if self._map.keyframes["submap"][-1] == self._map.home:
             return
         self._map.move_keyframes(members, levelling(down) @ poses[members])
-        self._map.keyframes["level"][members] = True
 
     def _grow(self, growth: float, first_id: int, doubt: float) -> None:
         """The whole sub-map at first. Later only the recent stretch, for drift, and only while no loop ties it down."""

@@ -8,10 +8,12 @@ from pathlib import Path
 from spec_slam.backend.backend import Backend
 from spec_slam.backend.map import Map
 from spec_slam.backend.map_file import MapWriter, read_map
+from spec_slam.backend.snapshots import survey
+from spec_slam.core.album import Album, MapContents
 from spec_slam.core.config import Config
 from spec_slam.core.errors import ConfigError, InputError, OutputError
 from spec_slam.core.geometry import Array
-from spec_slam.core.messages import Keyframe, MapSummary, MapUpdate
+from spec_slam.core.messages import Keyframe, MapUpdate
 from spec_slam.core.output import set_aside, writing_to
 
 _log = logging.getLogger(__name__)
@@ -37,6 +39,8 @@ class Keeper:
         world = read_map(path)
         if self.localizing and not len(world.keyframes):
             raise InputError(f"the map {path} is empty, so there is nothing to localise in")
+        if self._config.takes_snapshots and len(world.keyframes) and not len(world.snapshots):
+            _log.warning("%s was made without snapshots, so what it covers has no mesh and no grid", path)
         self._replace(world)
         self.set_localizing(self.localizing)
         return int(world.keyframes["id"].max(initial=-1)) + 1
@@ -71,6 +75,12 @@ class Keeper:
     def hint(self, T_map_camera: Array) -> None:
         self.backend.hint(T_map_camera)
 
+    def contents(self) -> MapContents:
+        album = Album()
+        album.arrange(survey(self.backend.map))
+        album.add(self.backend.map.pictures.values())
+        return MapContents(self.backend.summary(), *self.backend.main_landmarks(), album)
+
     def autosave(self) -> None:
         """Call often. It goes by the wall's clock and the recording's, whichever runs faster."""
         if not (self._unsaved_since and self._writer):
@@ -97,10 +107,11 @@ class Keeper:
         with closing(_claim(path, replace=False)) as copy:
             copy.save(self.backend.map)
 
-    def finish(self) -> MapSummary:
+    def finish(self) -> MapContents:
         """Adjusts the whole map. Call `flush` afterwards."""
         self._unsaved_since = self._unsaved_since or (time.monotonic(), self._stamp_ns)
-        return self.backend.finish()
+        self.backend.finish()
+        return self.contents()
 
     def flush(self) -> None:
         if self._unsaved_since and not self.localizing and len(self.backend.map.keyframes):

@@ -24,6 +24,14 @@ _STORED_KEYFRAME = np.dtype(
 _STORED_LANDMARK = np.dtype([*LANDMARK.descr, ("host", "i4"), ("alive", "?")])
 _STORED_OBSERVATION = np.dtype([("keyframe", "i4"), ("landmark", "i4"), ("measured", OBSERVATION)])
 _LINK = np.dtype([("first", "i4"), ("second", "i4"), ("shared", "i4")])
+_SNAPSHOT = np.dtype(
+    [
+        ("id", "i8"),
+        ("keyframe_id", "i8"),
+        ("T_keyframe_camera", "f8", (4, 4)),  # in the keyframe's unit of odometry
+        ("down", "f4", 3),  # by the ground that it shows, in its camera's frame; or zero
+    ]
+)
 
 
 class Map:
@@ -34,6 +42,9 @@ class Map:
         """In the order of their keyframes."""
         self.links = Table(_LINK)
         """Pairs of well-connected keyframes, and how many landmarks they share."""
+        self.snapshots = Table(_SNAPSHOT)
+        self.pictures: dict[int, bytes] = {}
+        """Each snapshot itself, by its id."""
         self.home: int | None = None
         """The main sub-map of a finished or loaded map. Users' goals are in its frame, which never moves."""
         self.frozen = 0

@@ -16,8 +16,10 @@ import numpy as np
 from spec_slam.backend.map import Map
 from spec_slam.core.errors import InputError, OutputError
 from spec_slam.core.geometry import Array
+from spec_slam.core.snapshot import snapshot_id
 
-VERSION = 1
+VERSION = 2
+_SINCE_FORMAT = {"snapshots": 2}  # in an older file, such a table is empty
 _APPLICATION_ID = int.from_bytes(b"SPSL")
 _BLOCK_BYTES = 1 << 16
 _NEVER_EDITED = ("landmarks.patch", "landmarks.descriptor")  # most of the map
@@ -26,6 +28,7 @@ _SCHEMA = f"""
     PRAGMA user_version = {VERSION};
     CREATE TABLE facts (name TEXT PRIMARY KEY, value INTEGER NOT NULL);
     CREATE TABLE blocks (name TEXT, number INTEGER, crc INTEGER NOT NULL, data BLOB, PRIMARY KEY (name, number));
+    CREATE TABLE pictures (id INTEGER PRIMARY KEY, data BLOB NOT NULL);
 """
 
 
@@ -86,7 +89,7 @@ def read_map(path: Path) -> Map:
                 raise InputError(
                     f"{path} has map format {version}, and this release reads up to {VERSION}; upgrade spec_slam"
                 )
-            return _read(database)
+            return _read(database, version)
     except (sqlite3.Error, ValueError, LookupError, TypeError) as error:
         raise InputError(f"{path} is damaged, or is not a spec_slam map: {error}") from None
 
@@ -116,14 +119,20 @@ def _write(
             if crc != before.get((name, number)):
                 database.execute("REPLACE INTO blocks VALUES (?, ?, ?, ?)", (name, number, crc, data.data))
         database.executemany("DELETE FROM blocks WHERE name = ? AND number = ?", before.keys() - written.keys())
+        stored = {key for (key,) in database.execute("SELECT id FROM pictures")}
+        database.executemany("DELETE FROM pictures WHERE id = ?", zip(stored - world.pictures.keys(), strict=True))
+        fresh = ((key, data) for key, data in world.pictures.items() if key not in stored)
+        database.executemany("INSERT INTO pictures VALUES (?, ?)", fresh)
     return written
 
 
-def _read(database: sqlite3.Connection) -> Map:
+def _read(database: sqlite3.Connection, version: int) -> Map:
     if {kind for (kind,) in database.execute("SELECT type FROM sqlite_master")} - {"table", "index"}:
         raise ValueError("it has views or triggers")
     world, facts = Map(), dict(database.execute("SELECT name, value FROM facts"))
     for table_name, table in world.tables().items():
+        if version < _SINCE_FORMAT.get(table_name, 0):
+            continue
         columns = {}
         for name, column in table.columns():
             query = "SELECT crc, data FROM blocks WHERE name = ? ORDER BY number"
@@ -133,6 +142,12 @@ def _read(database: sqlite3.Connection) -> Map:
             values = np.frombuffer(b"".join(data for _, data in blocks), column.dtype)
             columns[name] = values.reshape(facts[table_name], *column.shape[1:])
         table.append(facts[table_name], **columns)
+    if len(world.snapshots):
+        world.pictures = {snapshot_id(data): data for (data,) in database.execute("SELECT data FROM pictures")}
+        if world.pictures.keys() != set(world.snapshots["id"].tolist()):
+            raise ValueError("a snapshot is missing, or its checksum is wrong")
+        if not np.isin(world.snapshots["keyframe_id"], world.keyframes["id"]).all():
+            raise ValueError("a snapshot follows a keyframe that it lacks")
     for rows, table in (
         (world.landmarks["host"], world.keyframes),
         (world.observations["keyframe"], world.keyframes),

@@ -5,6 +5,7 @@ from scipy.spatial import KDTree
 
 from spec_slam.backend.history import History
 from spec_slam.backend.map import Map
+from spec_slam.backend.snapshots import hand_over_snapshots
 from spec_slam.core.geometry import Array, separation
 
 _DEADLY_WANDER_PX2 = 9.0
@@ -58,6 +59,7 @@ def thin_out(world: Map, history: History, window: int) -> None:
             keyframes["settled"][row] = True
         else:
             _hand_over_landmarks(world, row)
+            hand_over_snapshots(world, row, heir)
             history.retire(row, heir)
     if np.count_nonzero(world.landmarks["alive"]) < (1 - _MOST_DEAD_SHARE) * len(world.landmarks):
         world.compact()

@@ -7,12 +7,12 @@ from itertools import islice
 import numpy as np
 
 from spec_slam.cli.settings import load_config
-from spec_slam.cli.warnings import Warnings
 from spec_slam.core.camera import Camera
 from spec_slam.core.errors import InputError
 from spec_slam.core.frame import Frame
 from spec_slam.core.geometry import Array
 from spec_slam.core.trajectory import nearest_stamps
+from spec_slam.core.warnings import Warnings
 from spec_slam.sources.recognise import bag_files, open_recording
 
 _SAMPLED_FRAMES = 60

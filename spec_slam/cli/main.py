@@ -55,7 +55,13 @@ def _parser() -> ArgumentParser:
     run.add_argument("--max-frames", type=_positive, metavar="N", help="stop after N frames")
     run.add_argument("--map", type=Path, metavar="FILE", help="start from this map.db, which is left as it is")
     run.add_argument("--localize", action="store_true", help="only find the poses in that map; write no new one")
+    run.add_argument("--dense", action="store_true", help="also build a mesh and an occupancy grid")
     _add_recording_options(run)
+
+    export = commands.add_parser("export", help="rebuild the mesh and the grid of a saved map")
+    export.add_argument("map", type=Path, help="a map.db that was made with --dense")
+    export.add_argument("--out", type=Path, required=True, metavar="DIR", help="where they go")
+    _add_config_option(export)
 
     info = commands.add_parser("info", help="say what a recording holds, what a run would use, and what to fix")
     info.add_argument("input", type=Path, help="anything that `run` takes")

@@ -13,18 +13,22 @@ from tqdm.contrib.logging import logging_redirect_tqdm
 
 from spec_slam.cli.main import INTERRUPTED
 from spec_slam.cli.settings import load_config
-from spec_slam.cli.warnings import Warnings
+from spec_slam.core.config import MONO
 from spec_slam.core.errors import InputError
 from spec_slam.core.frame import Frame
 from spec_slam.core.recording import read_ahead
+from spec_slam.core.warnings import Warnings
 from spec_slam.pipeline import Slam
 from spec_slam.sources.recognise import open_recording
+from spec_slam.sources.truth import read_truth
 
 
 def execute(arguments: Namespace) -> int:
     config = load_config(arguments)
     warnings = Warnings()
     recording = open_recording(arguments.input, config)
+    if config.dense.enabled and recording.sensor == MONO and not config.map.path:
+        raise InputError(f"--dense needs depth or a stereo pair, and this run of {recording.name} has a single camera")
     began_s, failure = time.perf_counter(), None
     count = min(recording.frame_count, arguments.max_frames or recording.frame_count)
     with Slam(config, arguments.out) as slam, _interruptible() as stop:
@@ -33,11 +37,17 @@ def execute(arguments: Namespace) -> int:
         except InputError as error:
             failure = error
         seconds = round(time.perf_counter() - began_s, 2)
-        summary = slam.finish(interrupted=stop.is_set(), seconds=seconds, warnings=warnings.messages).summary
+        notes = {
+            "input": recording.name,
+            "interrupted": stop.is_set(),
+            "seconds": seconds,
+            "warnings": warnings.messages,
+        }
+        summary = slam.finish(read_truth(arguments.input), **notes).summary
     if summary["tracked"]:
         way = "over {distance_m:.1f} m" if summary["metric_scale"] else "at an unknown scale"
         print(f"Tracked {{tracked}} of {{frames}} frames {way}.".format(**summary))
-        print(f"Results are in {arguments.out}")
+        print(f"Results are in {arguments.out}; start with report.html")
     elif summary["frames"] == arguments.max_frames and not failure:
         print(f"Tracking had not begun after {arguments.max_frames} frames.")
     elif not (failure or stop.is_set()):

@@ -11,6 +11,7 @@ _OPTIONS = {"sensor": "input.sensor", "calibration": "input.calibration", "map":
 _FLAGS: dict[str, dict[str, Any]] = {
     "no_imu": {"input.imu": False},
     "no_mask": NO_MASK,
+    "dense": {"dense.enabled": True},
     "localize": {"map.localize": True},
 }
 

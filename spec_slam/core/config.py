@@ -61,6 +61,19 @@ class MapConfig:
 
 
 @dataclass(frozen=True)
+class DenseConfig:
+    enabled: bool = _setting(
+        False, "Keep a snapshot of each keyframe in the map, and build a mesh and a grid from them."
+    )
+    voxel_m: float = _setting(
+        0.0, "The mesh's resolution. 0: to suit the scene. A large map gets a coarser one.", (0, 0.5)
+    )
+    cell_m: float = _setting(0.05, "The occupancy grid's resolution.", (0.02, 0.5))
+    min_height_m: float = _setting(0.08, "What is lower than this above the floor is no obstacle.", (0.02, 5))
+    max_height_m: float = _setting(1.5, "The robot passes under what is higher than this.", (0.1, 10))
+
+
+@dataclass(frozen=True)
 class RosConfig:
     map_frame: str = _setting("map", "The frame that loop closures keep true.")
     odom_frame: str = _setting("odom", "The frame in which the pose never jumps.")
@@ -105,6 +118,7 @@ class Config:
     mask: MaskConfig = MaskConfig()
     backend: BackendConfig = BackendConfig()
     map: MapConfig = MapConfig()
+    dense: DenseConfig = DenseConfig()
     ros: RosConfig = RosConfig()
     replay: ReplayConfig = ReplayConfig()
     realsense: RealSenseConfig = RealSenseConfig()
@@ -120,6 +134,12 @@ class Config:
 
         if self.input.sensor not in ("", *SENSORS):
             raise ConfigError(f"input.sensor is {self.input.sensor!r}; expected {', '.join(SENSORS)} or nothing")
+        if (low_m := self.dense.min_height_m) >= (high_m := self.dense.max_height_m):
+            raise ConfigError(f"dense.min_height_m is {low_m}; expected less than dense.max_height_m, {high_m}")
+
+    @property
+    def takes_snapshots(self) -> bool:
+        return self.dense.enabled
 
     def settings(self) -> Iterator[tuple[str, Field[Any], Any]]:
         """Dotted key, description and value of each."""

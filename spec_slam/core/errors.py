@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-_EXTRAS = {"torch": "train", "onnx": "train", "OpenEXR": "train", "pyrealsense2": "realsense"}
+_EXTRAS = {"torch": "train", "onnx": "train", "OpenEXR": "train", "pyrealsense2": "realsense", "open3d": "dense"}
+_SYSTEM_LIBRARIES = {"libusb": "libusb-1.0-0", "libGL": "libgl1 libegl1", "libEGL": "libgl1 libegl1"}
 
 
 class SpecSlamError(Exception):
@@ -35,8 +36,9 @@ def naming_missing_extras() -> Iterator[None]:
     try:
         yield
     except ImportError as error:
-        if "libusb" in str(error):
-            raise SpecSlamError("the RealSense SDK needs libusb; run: sudo apt install libusb-1.0-0") from None
+        for library, package in _SYSTEM_LIBRARIES.items():
+            if library in str(error):
+                raise SpecSlamError(f"this needs {library}; run: sudo apt install {package}") from None
         if extra := _EXTRAS.get(error.name or ""):
             raise SpecSlamError(
                 f"this needs {error.name}; in spec_slam's source folder, run: pip install '.[{extra}]'"

@@ -96,6 +96,8 @@ class Keyframe(Message):
     features: Array
     records: Array
     """The tracker's latest evidence on every landmark that it holds."""
+    snapshot: Array
+    """The bytes of a `Snapshot`; none unless a mapper needs them."""
 
 
 @dataclass(frozen=True)
@@ -130,6 +132,26 @@ class MapSummary(Message):
     landmarks: int
     loops: Array
     """Pairs of keyframe ids."""
+
+    def loop_ends_m(self) -> Array:
+        """The two positions of each loop in the main map."""
+        known = self.loops[np.isin(self.loops, self.keyframes["id"]).all(1)]
+        ends = self.keyframes[np.searchsorted(self.keyframes["id"], known)]
+        return ends[ends["submap"][:, 0] == self.main_submap]["T_map_camera"][..., :3, 3]
+
+
+@dataclass(frozen=True)
+class FrameNote(Message):
+    """What a run's report shows of one frame."""
+
+    stamp_ns: int
+    state: str
+    inliers: int
+    glare_share: float
+    """Of the last keyframe's image."""
+    latency_ms: float
+    overlay_jpeg: Array
+    """Empty for all but a few frames."""
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,11 @@ import numpy as np
 from spec_slam.core.geometry import Array
 
 
+def at_most(rows: Array, count: int) -> Array:
+    """Evenly spread, with the first and the last."""
+    return rows[np.linspace(0, len(rows) - 1, min(count, len(rows))).astype(int)]
+
+
 class Table:
     def __init__(self, dtype: np.dtype[Any]) -> None:
         self._columns = {name: np.zeros(0, dtype[name]) for name in dtype.names or ()}

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from spec_slam.core.errors import InputError
-from spec_slam.core.geometry import Array, fit_rigid, quaternion_xyzw, scaled, transform
+from spec_slam.core.geometry import Array, fit_rigid, quaternion_xyzw, scaled
 from spec_slam.core.messages import FramePose, MapSummary
 from spec_slam.core.table import Table
 
@@ -43,16 +43,22 @@ class Trajectory:
         )
         path.write_text("".join(lines))
 
+    def aligned_with(self, other: "Trajectory", fit_scale: bool = False) -> tuple["Trajectory", "Trajectory"]:
+        """Both at the instants that they share, with this one moved onto the other. Empty if those are under three."""
+        order = np.argsort(other.stamps_ns, kind="stable")
+        partner = order[nearest_stamps(self.stamps_ns, other.stamps_ns[order])] if len(other) else order
+        paired = np.abs(other.stamps_ns[partner] - self.stamps_ns[: len(partner)]) <= SAME_INSTANT_NS
+        if paired.sum() < 3:
+            return Trajectory.of([]), Trajectory.of([])
+        stamps_ns, ours, theirs = self.stamps_ns[paired], self.poses[paired], other.poses[partner[paired]]
+        if fit_scale:
+            ours = scaled(ours, np.sqrt(theirs[:, :3, 3].var(0).sum() / (ours[:, :3, 3].var(0).sum() + 1e-18)))
+        return Trajectory(stamps_ns, fit_rigid(ours[:, :3, 3], theirs[:, :3, 3]) @ ours), Trajectory(stamps_ns, theirs)
+
     def error_m(self, truth: "Trajectory", fit_scale: bool = False) -> float:
         """Absolute trajectory error: the RMS distance after rigid alignment."""
-        partner = nearest_stamps(self.stamps_ns, truth.stamps_ns)
-        paired = np.abs(truth.stamps_ns[partner] - self.stamps_ns) <= SAME_INSTANT_NS
-        ours, theirs = self.poses[paired, :3, 3], truth.poses[partner[paired], :3, 3]
-        if len(ours) < 3:
-            return float("inf")
-        if fit_scale:
-            ours = ours * np.sqrt(theirs.var(0).sum() / ours.var(0).sum())
-        return float(np.sqrt(((transform(fit_rigid(ours, theirs), ours) - theirs) ** 2).sum(1).mean()))
+        ours, theirs = self.aligned_with(truth, fit_scale)
+        return float(np.sqrt(((ours.poses - theirs.poses)[:, :3, 3] ** 2).sum(1).mean())) if len(ours) else np.inf
 
 
 class PoseLog(Table):

@@ -26,16 +26,27 @@ def trust(slide_px2: Array) -> Array:
     return np.asarray(1 / (1 + slide_px2 / _HALF_TRUST_PX**2))
 
 
+def trust_rgb(trust: Array) -> Array:
+    """Green for trusted, through yellow to red."""
+    return (255 * np.clip(np.column_stack([2 - 2 * trust, 2 * trust, 0 * trust]), 0, 1)).astype(np.uint8)
+
+
 def sensor_depth_applies(evidence: Array) -> Array:
     """A reflection may be a sound landmark, but the depth under it belongs to another point."""
-    return np.asarray(
-        (evidence["view_dependence"] < _MOST_VIEW_DEPENDENCE_WITH_DEPTH) & (evidence["depth_conflict"] < 0.5)
-    )
+    return depth_is_sound(evidence["view_dependence"], evidence["depth_conflict"])
+
+
+def depth_is_faulty(depth_fault: Array) -> Array:
+    return depth_fault >= 0.5
+
+
+def is_glossy(view_dependence: Array) -> Array:
+    return view_dependence >= _MOST_VIEW_DEPENDENCE_WITH_DEPTH
 
 
 def depth_is_sound(view_dependence: Array, depth_fault: Array) -> Array:
     """By the network's two outputs at a pixel."""
-    return (view_dependence < _MOST_VIEW_DEPENDENCE_WITH_DEPTH) & (depth_fault < 0.5)
+    return ~(is_glossy(view_dependence) | depth_is_faulty(depth_fault))
 
 
 def weighted(observations: Array, evidence: Array, focal_px: float) -> Array:

@@ -1,6 +1,6 @@
 """The `backend` node: keyframes in; map updates, map to odom and the map itself out."""
 
-from collections import Counter, deque
+from collections import deque
 from pathlib import Path
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
@@ -11,9 +11,10 @@ from std_msgs.msg import UInt8MultiArray
 from spec_slam.backend.backend import Backend
 from spec_slam.backend.keeper import Keeper
 from spec_slam.core.geometry import T_BODY_OPTICAL, invert
-from spec_slam.core.messages import Keyframe
+from spec_slam.core.journal import Journal
+from spec_slam.core.messages import FrameNote, Keyframe
 from spec_slam.core.output import check_writable
-from spec_slam.core.trajectory import PoseLog
+from spec_slam.core.warnings import Warnings
 from spec_slam.results import Results
 from spec_slam.ros import convert, topics
 from spec_slam.ros.internal import BackendStatus, FrameReport
@@ -21,6 +22,7 @@ from spec_slam.ros.map_services import MapServices
 from spec_slam.ros.map_to_odom import MapToOdom
 from spec_slam.ros.map_view import MapView
 from spec_slam.ros.node import BACKLOG, SlamNode
+from spec_slam.ros.snapshot_server import SnapshotServer
 from spec_slam.sources.static_transforms import pose_of
 from spec_slam.tracking.result import State
 from spec_slam.warm_up import rehearse_tracking
@@ -32,6 +34,7 @@ class BackendNode(SlamNode):
         self._out = Path(self.config.ros.output_dir).expanduser() if self.config.ros.output_dir else None
         if self._out:
             check_writable(self._out)
+        self._warnings = Warnings()
         self._keeper = Keeper(self.config, keep_history=self._out is not None)
         MapServices(self, self._keeper, self._on_new_map)
         rehearsal = Backend(self.config)
@@ -40,7 +43,7 @@ class BackendNode(SlamNode):
         # After a restart, the tracker goes on from the last keyframe that was saved.
         self._received = deque([-1, *self._keeper.backend.map.keyframes["id"][-1:].tolist()], maxlen=100)
         self._segment, self._ended_segment, self._segments = -1, -1, set[int]()
-        self._poses, self._states = PoseLog(), Counter[State]()
+        self._journal, self._snapshots = Journal(), SnapshotServer(self, self._keeper)
         self._stamp_ns, self._T_camera_body = 0, invert(T_BODY_OPTICAL)
         self._map_to_odom, self._view = MapToOdom(self), MapView(self)
         self._updates = self.create_publisher(UInt8MultiArray, topics.UPDATES, 1)
@@ -48,6 +51,8 @@ class BackendNode(SlamNode):
         self._diagnostics = self.create_publisher(DiagnosticArray, topics.DIAGNOSTICS, 10)
         self.create_subscription(UInt8MultiArray, topics.KEYFRAMES, self._on_keyframe, 1)
         self.create_subscription(UInt8MultiArray, topics.FRAMES, self._on_frame, BACKLOG)
+        if self._out:
+            self.create_subscription(UInt8MultiArray, topics.NOTES, self._on_note, BACKLOG)
         self.create_subscription(PoseWithCovarianceStamped, topics.INITIAL_POSE, self._on_initial_pose, 1)
         self.create_timer(0.25, self._send_status, clock=Clock())
         self.create_timer(1.0, self._show, clock=Clock())
@@ -59,11 +64,14 @@ class BackendNode(SlamNode):
         try:
             self._keeper.flush()  # first, in case the adjustment is cut short
         finally:
-            summary = self._keeper.finish()
-            if self._out:
-                Results.of(self.config, self._poses, summary, self._states).save(self._out)
-                self.get_logger().info(f"results are in {self._out}")
-        self._keeper.flush()
+            results = Results.of(self.config, self._journal, self._keeper.finish())
+            results.summary["warnings"] = self._warnings.messages
+            try:
+                self._keeper.flush()
+            finally:
+                if self._out:
+                    results.complete(self._out)
+                    self.get_logger().info(f"results are in {self._out}")
 
     def _on_keyframe(self, message: UInt8MultiArray) -> None:
         keyframe = Keyframe.from_bytes(message.data)
@@ -80,11 +88,13 @@ class BackendNode(SlamNode):
         report = FrameReport.from_bytes(message.data)
         self._stamp_ns, self._T_camera_body = report.stamp_ns, report.T_camera_body
         if self._out:
-            self._poses.add(report.pose)
-            self._states[State(report.state)] += 1
+            self._journal.poses.add(report.pose)
         if report.state != State.INITIALISING:
             self._map_to_odom.note(report)
             self._map_to_odom.publish(report.stamp_ns)
+
+    def _on_note(self, message: UInt8MultiArray) -> None:
+        self._journal.add(FrameNote.from_bytes(message.data))
 
     def _on_initial_pose(self, message: PoseWithCovarianceStamped) -> None:
         T_map_body, frame = pose_of(message.pose.pose.position, message.pose.pose.orientation), message.header.frame_id
@@ -97,7 +107,7 @@ class BackendNode(SlamNode):
         self._end_segment()
 
     def _on_new_map(self) -> None:
-        self._poses, self._states, self._segments = PoseLog(), Counter(), set()
+        self._journal, self._segments = Journal(), set()
         self._view.changed()
         self._end_segment()
 
@@ -120,4 +130,5 @@ class BackendNode(SlamNode):
         text = self._keeper.fault or ("localising" if self._keeper.localizing else "mapping")
         self._diagnostics.publish(convert.diagnostics(now_ns, "backend", level, text, figures))
         head = convert.header(self._stamp_ns, self.config.ros.map_frame)
+        self._snapshots.survey()
         self._view.show(backend, head, self._segments, self._T_camera_body)

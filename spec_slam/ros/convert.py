@@ -17,7 +17,7 @@ from geometry_msgs.msg import (
     TransformStamped,
     Vector3,
 )
-from nav_msgs.msg import Odometry, Path
+from nav_msgs.msg import MapMetaData, OccupancyGrid, Odometry, Path
 from sensor_msgs.msg import CameraInfo, Image, Imu, PointCloud2, PointField
 from std_msgs.msg import ColorRGBA, Header, UInt8MultiArray
 from tf2_msgs.msg import TFMessage
@@ -25,6 +25,8 @@ from visualization_msgs.msg import Marker
 
 from spec_slam.core.camera import Camera
 from spec_slam.core.geometry import Array, adjoint, invert, make_pose, moved_covariance, quaternion_xyzw
+from spec_slam.core.grid import Grid
+from spec_slam.core.mesh import Mesh
 from spec_slam.core.messages import Message
 from spec_slam.core.trajectory import Trajectory
 from spec_slam.tracking.result import TrackResult
@@ -155,6 +157,25 @@ def lines(name: str, ends_m: Array, width_m: float, rgba: tuple[float, ...], hea
     colour = ColorRGBA(**dict(zip("rgba", rgba, strict=True)))
     points = [_xyz(Point, end) for end in ends_m.reshape(-1, 3)]
     return Marker(header=head, ns=name, type=Marker.LINE_LIST, scale=Vector3(x=width_m), color=colour, points=points)
+
+
+def triangles(name: str, mesh: Mesh, head: Header) -> Marker:
+    """Corners share their objects, which are slow to make."""
+    points, corners = [_xyz(Point, vertex) for vertex in mesh.vertices_m], mesh.faces.ravel().tolist()
+    colours = [ColorRGBA(r=r, g=g, b=b, a=1.0) for r, g, b in (mesh.rgb / 255).tolist()]
+    marker = Marker(header=head, ns=name, type=Marker.TRIANGLE_LIST, action=Marker.ADD if corners else Marker.DELETE)
+    marker.scale, marker.color = Vector3(x=1.0, y=1.0, z=1.0), ColorRGBA(r=1.0, g=1.0, b=1.0, a=1.0)
+    marker.points.extend(points[corner] for corner in corners)
+    marker.colors.extend(colours[corner] for corner in corners)
+    return marker
+
+
+def occupancy_grid(grid: Grid, head: Header) -> OccupancyGrid:
+    (height, width), origin = grid.cells.shape, pose(make_pose(np.eye(3), grid.origin_m))
+    info = MapMetaData(
+        map_load_time=head.stamp, resolution=float(grid.cell_m), width=width, height=height, origin=origin
+    )
+    return OccupancyGrid(header=head, info=info, data=array("b", grid.cells.tobytes()))
 
 
 def diagnostics(stamp_ns: int, name: str, level: bytes, text: str, values: dict[str, object]) -> DiagnosticArray:

@@ -1,6 +1,7 @@
 """What only the nodes need to tell each other."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 from spec_slam.core.geometry import Array
 from spec_slam.core.messages import FramePose, Message
@@ -24,6 +25,12 @@ class FrameReport(Message):
     @property
     def pose(self) -> FramePose:
         return FramePose(self.stamp_ns, self.keyframe_id, self.T_odom_camera, self.submap, self.T_map_camera)
+
+
+@dataclass(frozen=True)
+class Wanted(Message):
+    MOST: ClassVar[int] = 8
+    snapshot_ids: Array
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ _ARGUMENTS = {
     "params_file": (PathJoinSubstitution([_SHARE, "config", "spec_slam.yaml"]), "Settings of every node"),
     "rviz": ("false", "Start RViz"),
     "log_level": ("info", "debug, info, warn or error"),
-    "nodes": ("all", "Which run on this machine: all, tracker (with the camera) or backend"),
+    "nodes": ("all", "Which run on this machine: all, tracker (with the camera) or backend (with the mappers)"),
     "record": ("", "A folder to record the camera's topics into, as a bag"),
 } | {f"{name}_topic": (topic, f"The camera's {name.replace('_', ' ')} topic") for name, topic in CAMERA.items()}
 # Arguments that, when given, override a setting of the parameter file.
@@ -30,6 +30,7 @@ _SETTINGS = {
     "wheel_topic": "input.wheel_topic",
     "map": "map.path",
     "localize": "map.localize",
+    "dense": "dense.enabled",
     "output_dir": "ros.output_dir",
 }
 
@@ -74,6 +75,8 @@ def _actions(context: LaunchContext, camera: str, keys: Mapping[str, str]) -> Se
     if given["nodes"] != "tracker":
         # The last adjustment of a large map takes longer than launch's usual 5 s.
         actions.append(ours("backend", sigterm_timeout="300"))
+        # It ends at once unless its setting, which may be in the parameter file, is on.
+        actions.append(ours("dense"))
     if given["record"]:
         prefix = f"/{given['namespace'].strip('/')}/".replace("//", "/")
         recorded = [topic if topic.startswith("/") else prefix + topic for topic in (*topics.values(), TF_STATIC)]

@@ -11,6 +11,7 @@ from visualization_msgs.msg import MarkerArray
 
 from spec_slam.backend.backend import Backend
 from spec_slam.core.geometry import Array
+from spec_slam.core.table import at_most
 from spec_slam.core.trajectory import Trajectory
 from spec_slam.ros import convert, topics
 from spec_slam.ros.node import LATCHED
@@ -41,25 +42,17 @@ class MapView:
             self._shown.add(topic)
 
 
-def _at_most(rows: Array, count: int) -> Array:
-    return rows[np.linspace(0, len(rows) - 1, min(count, len(rows))).astype(int)]
-
-
 def _path(backend: Backend, segments: set[int], T_camera_body: Array) -> Trajectory:
     summary = backend.summary()
     shown = (summary.keyframes["submap"] == summary.main_submap) & np.isin(summary.keyframes["segment"], list(segments))
-    keyframes = _at_most(summary.keyframes[shown], _MOST_PATH_POSES)
+    keyframes = at_most(summary.keyframes[shown], _MOST_PATH_POSES)
     return Trajectory(keyframes["stamp_ns"], keyframes["T_map_camera"] @ T_camera_body)
 
 
 def _graph(backend: Backend, head: Any) -> MarkerArray:
     world, summary = backend.map, backend.summary()
     pairs = np.column_stack([world.links["first"], world.links["second"]])
-    pairs = _at_most(pairs[world.keyframes["submap"][pairs[:, 0]] == summary.main_submap], _MOST_LINKS)
-    ends = summary.keyframes[
-        np.searchsorted(summary.keyframes["id"], summary.loops[np.isin(summary.loops, summary.keyframes["id"]).all(1)])
-    ]
-    ends = ends[ends["submap"][:, 0] == summary.main_submap]
+    pairs = at_most(pairs[world.keyframes["submap"][pairs[:, 0]] == summary.main_submap], _MOST_LINKS)
     links = convert.lines("links", world.keyframes["T_map_camera"][pairs][..., :3, 3], 0.004, _LINK_RGBA, head)
-    loops = convert.lines("loops", ends["T_map_camera"][..., :3, 3], 0.02, _LOOP_RGBA, head)
+    loops = convert.lines("loops", summary.loop_ends_m(), 0.02, _LOOP_RGBA, head)
     return MarkerArray(markers=[links, loops])

@@ -19,6 +19,10 @@ CAMERA = {
 TF, TF_STATIC, DIAGNOSTICS, ODOM, INITIAL_POSE = "tf", "tf_static", "diagnostics", "odom", "initialpose"
 POSE, PATH, LANDMARKS, GRAPH = "spec_slam/pose", "spec_slam/path", "spec_slam/landmarks", "spec_slam/graph"
 UNCERTAINTY, OVERLAY = "spec_slam/uncertainty", "spec_slam/overlay"
+MAP, MESH = "map", "spec_slam/mesh"
+DEPTH, DEPTH_INFO = "spec_slam/depth/image", "spec_slam/depth/camera_info"
 # Between our own nodes.
 KEYFRAMES, UPDATES, STATUS = "spec_slam/internal/keyframes", "spec_slam/internal/updates", "spec_slam/internal/status"
 FRAMES, DONE = "spec_slam/internal/frames", "spec_slam/internal/done"
+NOTES, SURVEY = "spec_slam/internal/notes", "spec_slam/internal/survey"
+WANTED, SNAPSHOTS = "spec_slam/internal/wanted", "spec_slam/internal/snapshots"

@@ -13,6 +13,7 @@ from spec_slam.core.errors import InputError
 from spec_slam.ros import convert, topics
 from spec_slam.ros.backend_link import BackendLink
 from spec_slam.ros.camera_input import CameraInput
+from spec_slam.ros.cleaned_depth import CleanedDepth
 from spec_slam.ros.mounting import Mounting
 from spec_slam.ros.node import SlamNode
 from spec_slam.ros.tracker_output import TrackerOutput
@@ -28,7 +29,8 @@ class TrackerNode(SlamNode):
         # Random ids stay unique across restarts and saved maps, whatever the robot's clock says.
         self._tracker = Tracker(self.config, first_id=(1 + secrets.randbits(28)) << 34, founds_map=False)
         self._mounting = Mounting(self, self.config.ros.base_frame)
-        self._output = TrackerOutput(self, self._mounting)
+        self._output = TrackerOutput(self, self._mounting, self._tracker)
+        self._cleaned_depth = CleanedDepth(self)
         self._done = self.create_publisher(Header, topics.DONE, 10)
         self._diagnostics = self.create_publisher(DiagnosticArray, topics.DIAGNOSTICS, 10)
         self._link = BackendLink(self)
@@ -36,7 +38,7 @@ class TrackerNode(SlamNode):
         self._is_metric = False
         self._counts: Counter[State] = Counter()
         self._latencies_s: deque[float] = deque(maxlen=300)
-        rehearse_tracking(stereo=self.config.input.sensor in ("", STEREO))
+        rehearse_tracking(self.config.input.sensor in ("", STEREO), self.config.takes_snapshots)
         self._input = CameraInput(self, self._mounting.transforms)
         self.create_timer(1.0, self._report, clock=Clock())  # the wall's, since simulated time may stand still
         self.work_on(self._track_all)
@@ -44,6 +46,7 @@ class TrackerNode(SlamNode):
 
     def finish(self) -> None:
         super().finish()
+        self._cleaned_depth.worker.shutdown()
         self.get_logger().info(", ".join(f"{name} {value}" for name, value in self._figures().items()))
 
     def _track_all(self) -> None:
@@ -73,7 +76,9 @@ class TrackerNode(SlamNode):
             if result.keyframe is not None:
                 self._link.send(result.keyframe)
             self._output.report(result, camera_frame, self._link.outbox.is_connected(time.monotonic()))
-            self._output.publish_pictures(result, frame, camera_frame, self._tracker)
+            self._output.publish_pictures(result, frame, camera_frame)
+            self._cleaned_depth.offer(frame, camera_frame)
+        self._output.note(frame, result, self._latencies_s[-1] if self._latencies_s else 0.0)
 
     def _figures(self) -> dict[str, object]:
         latencies_ms = sorted(round(1e3 * each, 1) for each in list(self._latencies_s)) or [0.0]

@@ -15,6 +15,7 @@ from spec_slam.ros.internal import FrameReport
 from spec_slam.ros.map_to_odom import MapToOdom
 from spec_slam.ros.mounting import Mounting
 from spec_slam.ros.node import BACKLOG, SlamNode
+from spec_slam.tracking.notes import NoteTaker
 from spec_slam.tracking.overlay import overlay
 from spec_slam.tracking.result import State, TrackResult
 from spec_slam.tracking.tracker import Tracker
@@ -23,7 +24,8 @@ _PICTURE_INTERVAL_S = 0.2
 
 
 class TrackerOutput:
-    def __init__(self, node: SlamNode, mounting: Mounting) -> None:
+    def __init__(self, node: SlamNode, mounting: Mounting, tracker: Tracker) -> None:
+        self._tracker, self._note_taker = tracker, NoteTaker(tracker)
         self._config, self._mounting, self._map_to_odom = node.config.ros, mounting, MapToOdom(node)
         self._tf = node.create_publisher(TFMessage, topics.TF, 100)
         self._odometry = node.create_publisher(Odometry, topics.ODOM, 10)
@@ -31,6 +33,7 @@ class TrackerOutput:
         self._uncertainty = node.create_publisher(Image, topics.UNCERTAINTY, 1)
         self._overlay = node.create_publisher(Image, topics.OVERLAY, 1)
         self._frames = node.create_publisher(UInt8MultiArray, topics.FRAMES, BACKLOG)
+        self._notes = node.create_publisher(UInt8MultiArray, topics.NOTES, BACKLOG)
         self._last_stamp_ns, self._pictured_s = 0, 0.0
 
     def publish_pose(self, result: TrackResult, camera_frame: str) -> None:
@@ -67,10 +70,14 @@ class TrackerOutput:
         if not backend_is_up:
             self._map_to_odom.publish(result.stamp_ns)
 
-    def publish_pictures(self, result: TrackResult, frame: Frame, camera_frame: str, tracker: Tracker) -> None:
+    def note(self, frame: Frame, result: TrackResult, latency_s: float) -> None:
+        if self._notes.get_subscription_count():
+            self._notes.publish(convert.packed(self._note_taker.note(frame, result, latency_s)))
+
+    def publish_pictures(self, result: TrackResult, frame: Frame, camera_frame: str) -> None:
         watched = self._uncertainty.get_subscription_count() or self._overlay.get_subscription_count()
         if watched and time.monotonic() - self._pictured_s > _PICTURE_INTERVAL_S:
             self._pictured_s, head = time.monotonic(), convert.header(frame.stamp_ns, camera_frame)
-            self._uncertainty.publish(convert.image(tracker.mask.image(), head))
+            self._uncertainty.publish(convert.image(self._tracker.mask.image(), head))
             if self._overlay.get_subscription_count():
-                self._overlay.publish(convert.image(overlay(frame.image, tracker.mask, result), head))
+                self._overlay.publish(convert.image(overlay(frame.image, self._tracker.mask, result), head))

@@ -8,18 +8,8 @@ import numpy as np
 
 from spec_slam.core.geometry import Array, transform
 from spec_slam.core.jit import kernel
-from spec_slam.simulation.intersect import (
-    Vector,
-    bounding_spheres,
-    dot,
-    moved,
-    nearest_hit,
-    product,
-    scaled,
-    turned,
-    unit,
-    vector,
-)
+from spec_slam.core.vectors import Vector, dot, moved, product, scaled, turned, unit, vector
+from spec_slam.simulation.intersect import bounding_spheres, nearest_hit
 from spec_slam.simulation.scene import Scene
 from spec_slam.simulation.textures import MIP_LEVELS, SIDE_PX
 

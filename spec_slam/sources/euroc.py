@@ -14,18 +14,18 @@ def read_euroc(folder: Path, calibration: Calibration | None) -> Layout:
     """`folder` is the one that holds `cam0`."""
     left, right, imu = (folder / name for name in ("cam0", "cam1", "imu0"))
     if calibration is None:
-        calibration, T_left_body = read_calibration(left / "sensor.yaml"), invert(_mounting(left))
+        calibration, T_left_body = read_calibration(left / "sensor.yaml"), invert(mounting(left))
         if right.is_dir():
             calibration = replace(
-                calibration, right=read_calibration(right / "sensor.yaml"), T_left_right=T_left_body @ _mounting(right)
+                calibration, right=read_calibration(right / "sensor.yaml"), T_left_right=T_left_body @ mounting(right)
             )
         if imu.is_dir():
-            calibration = replace(calibration, T_camera_imu=T_left_body @ _mounting(imu))
+            calibration = replace(calibration, T_camera_imu=T_left_body @ mounting(imu))
     samples = read_imu(imu / "data.csv", 1e-9) if imu.is_dir() and calibration.T_camera_imu is not None else None
     return Layout(calibration, _read_list(left), rights=_read_list(right) if right.is_dir() else [], imu=samples)
 
 
-def _mounting(sensor: Path) -> Array:
+def mounting(sensor: Path) -> Array:
     try:
         return rigid_pose(read_sensor_yaml(sensor / "sensor.yaml")["T_BS"]["data"])
     except (LookupError, TypeError, ValueError):

@@ -32,11 +32,11 @@ class DepthReader:
     """The noise is learnt."""
 
     def __init__(self, depth_m: Array | None, camera: Camera, max_depth_m: float) -> None:
-        self._depth_m = np.ascontiguousarray(np.zeros((1, 1)) if depth_m is None else depth_m, np.float32)
-        self._camera, self._max_depth_m = camera, max_depth_m
+        self.depth_m = np.ascontiguousarray(np.zeros((1, 1)) if depth_m is None else depth_m, np.float32)
+        self._camera, self.max_depth_m = camera, max_depth_m
         self.T_depth_camera = np.eye(4)
         """How the camera moved between taking the depth and taking the image."""
-        sample = self._depth_m[::16, ::16]
+        sample = self.depth_m[::16, ::16]
         readings = sample[(sample > _NEAREST_M) & (sample < max_depth_m)]
         self._typical_m = median(readings) if len(readings) else None
 
@@ -44,7 +44,7 @@ class DepthReader:
         if self._typical_m is None:
             return no_planes(len(rays))
         moved = transform(self.T_depth_camera, points_at(rays, np.full(len(rays), self._typical_m)))
-        fits = _fit_planes(self._depth_m, self._camera.project(moved), step_px, self._max_depth_m)
+        fits = _fit_planes(self.depth_m, self._camera.project(moved), step_px, self.max_depth_m)
         z_row = self.T_depth_camera[2]
         inverse_depth = fits[:, 0] * (rays @ z_row[:2] + z_row[2]) / (1 - z_row[3] * fits[:, 0])
         return Planes(inverse_depth, fits[:, 1:3], fits[:, 3])

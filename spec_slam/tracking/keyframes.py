@@ -2,15 +2,17 @@
 
 import numpy as np
 
+from spec_slam.core.config import Config
 from spec_slam.core.geometry import Array, invert, separation, transform
 from spec_slam.core.messages import RECORD, Keyframe, move_landmarks
 from spec_slam.core.residuals import median
-from spec_slam.core.trust import sensor_depth_applies, slide_px2, trust
+from spec_slam.core.trust import depth_is_faulty, sensor_depth_applies, slide_px2, trust
 from spec_slam.tracking import evidence
 from spec_slam.tracking.fix import Fix
 from spec_slam.tracking.local_map import LocalMap
 from spec_slam.tracking.motion import Motion
 from spec_slam.tracking.new_landmarks import Sightings, choose_corners, create_landmarks
+from spec_slam.tracking.snapshots import take_snapshot
 from spec_slam.tracking.view import View
 
 _SHARE, _PARALLAX, _TURN_RAD = 0.6, 0.14, 0.33
@@ -19,9 +21,10 @@ _LOST_INTERVAL_NS, _IMU_INTERVAL_NS = 300_000_000, 500_000_000
 
 
 class KeyframeMaker:
-    def __init__(self, motion: Motion, budget: int, first_id: int) -> None:
+    def __init__(self, motion: Motion, config: Config, first_id: int) -> None:
         """Keyframes and landmarks are numbered from `first_id`."""
-        self._budget, self.next_id, self.segment = budget, first_id, -1
+        self._budget, self.next_id, self.segment = config.tracking.features, first_id, -1
+        self._takes_snapshots, self.is_mounted = config.takes_snapshots, False
         self._motion, self.is_ranged = motion, False
         self._last: Keyframe | None = None
         self._strength = 0.0
@@ -58,7 +61,7 @@ class KeyframeMaker:
         view_dependence, depth_fault = view.mask.at(pixels)
         evidence.note_view_dependence(local_map, rows, view_dependence)
         known = local_map.landmarks["evidence"][rows]
-        tracked["inverse_depth_weight_m"] *= sensor_depth_applies(known) & (depth_fault < 0.5)
+        tracked["inverse_depth_weight_m"] *= sensor_depth_applies(known) & ~depth_is_faulty(depth_fault)
         wanted = max(self._budget - int((trust(slide_px2(known)) > 0.3).sum()), self._budget // 10)
         doubt = np.linalg.norm(local_map.landmarks["spread_m"][rows], axis=1) / np.linalg.norm(points, axis=1)
         ranged = points[(doubt <= max(0.1, median(doubt))) & (points[:, 2] > 0)]
@@ -71,6 +74,7 @@ class KeyframeMaker:
         """A keyframe's id follows its landmarks', so one comparison tells which landmarks an update covers."""
         keyframe_id = self.next_id + len(seen.landmarks)
         seen.landmarks["id"] = seen.first_seen["id"] = np.arange(self.next_id, keyframe_id)
+        snapshot = take_snapshot(view, self.is_mounted).to_bytes() if self._takes_snapshots else b""
         self._last = Keyframe(
             id=keyframe_id,
             segment=self.segment,
@@ -87,6 +91,7 @@ class KeyframeMaker:
             new_landmarks=seen.landmarks.copy(),
             features=view.features(),
             records=local_map.landmarks[["id", "evidence"]].astype(RECORD),
+            snapshot=np.frombuffer(snapshot, np.uint8),
         )
         self.next_id, self._strength = keyframe_id + 1, 0.0
         move_landmarks(seen.landmarks, T_odom_camera)

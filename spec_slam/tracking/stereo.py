@@ -1,4 +1,4 @@
-"""Depth from a stereo pair, found only under features and only on keyframes."""
+"""Depth from a stereo pair, found only on keyframes: under features, or everywhere for a snapshot."""
 
 import math
 from functools import cached_property, lru_cache
@@ -9,7 +9,7 @@ import numpy as np
 
 from spec_slam.core.camera import Camera, at_unit_depth
 from spec_slam.core.frame import Frame
-from spec_slam.core.geometry import Array
+from spec_slam.core.geometry import Array, make_pose
 from spec_slam.core.jit import allocating_kernel, kernel
 from spec_slam.tracking.depth import Planes
 from spec_slam.tracking.pyramid import smooth_grey
@@ -18,6 +18,7 @@ _HALF_WIDTH, _HALF_HEIGHT = 5, 4
 _WIDEST_RAY, _NEAREST_M = 1.6, 0.3
 _MIN_CORRELATION, _UNIQUENESS, _MIN_DISPARITY_PX = 0.8, 0.6, 0.5
 _BEST_SIGMA_PX = 0.2
+_LEAST_CONTRAST = 0.6  # grey levels per pixel
 
 
 class _Rectification(NamedTuple):
@@ -53,6 +54,29 @@ class StereoReader:
         return Planes(
             found[:, 0] * turned[:, 2] / px_m, found[:, 1:3] @ rig.R_rectified_left[:2, :2] / px_m, found[:, 3]
         )
+
+    @property
+    def rectified_camera(self) -> Camera:
+        rig, (height, width) = self._rig, self._rig.maps[0][0].shape[:2]
+        return Camera(width, height, rig.focal_px, rig.focal_px, *rig.centre_px.tolist())
+
+    @property
+    def T_left_rectified(self) -> Array:
+        return make_pose(self._rig.R_rectified_left.T, 0)
+
+    def match_densely(self, camera: Camera) -> tuple[Array, float]:
+        """Inverse depth in a smaller copy of the rectified camera, and its focal length times the baseline."""
+        size, px_m = (camera.width, camera.height), camera.fx * self._rig.baseline_m
+        reach_px = 16 * math.ceil(min(px_m / _NEAREST_M, camera.width / 8) / 16)
+        pair = [cv2.resize(image, size, interpolation=cv2.INTER_AREA).astype(np.uint8) for image in self._images[:2]]
+        matcher = cv2.StereoSGBM.create(0, reach_px, 5, 200, 800, 1, 31, 15, 150, 1, cv2.STEREO_SGBM_MODE_SGBM_3WAY)
+        # Padded, or the matcher would leave out the left edge. Blank areas are only guessed, so they go.
+        left, right = (np.pad(image, ((0, 0), (reach_px, 0))) for image in pair)
+        disparity_px = matcher.compute(left, right)[:, reach_px:] / np.float32(16)
+        contrast = cv2.blur(np.abs(cv2.Sobel(pair[0], cv2.CV_32F, 1, 0, scale=1 / 8)), (7, 7))
+        sure = (contrast > _LEAST_CONTRAST) & (disparity_px > _MIN_DISPARITY_PX) & (disparity_px < np.arange(size[0]))
+        sure &= cv2.erode(pair[0], np.ones((9, 9), np.uint8)) > 0  # rectifying leaves a black margin
+        return np.where(sure, disparity_px / np.float32(px_m), 0), px_m
 
 
 @lru_cache(2)

@@ -40,11 +40,11 @@ class Tracker:
         self._network = UncertaintyNetwork(config.mask.weights) if config.mask.network else None
         self._noise, self._map, self._motion, self._placement = SensorNoise(), LocalMap(), Motion(), Placement()
         self._locator = Locator(self._motion, 3 * config.tracking.features // 2)
-        self._keyframes = KeyframeMaker(self._motion, config.tracking.features, first_id)
+        self._keyframes = KeyframeMaker(self._motion, config, first_id)
         self._view: View | None = None
         self._fix: Fix | None = None
         self._bootstrap: Bootstrap | None = None
-        self._failures, self._is_mounted = 0, False
+        self._failures = 0
 
     def track(self, frame: Frame) -> TrackResult:
         if not follows(frame.stamp_ns, self._view.frame.stamp_ns if self._view else None):
@@ -89,7 +89,7 @@ class Tracker:
 
     def start_at(self, T_odom_camera: Array, is_mounted: bool = True) -> None:
         """Before the first frame. A camera that is not mounted on a robot is levelled by its IMU, if it has one."""
-        self._motion.T_odom_camera, self._is_mounted = T_odom_camera, is_mounted
+        self._motion.T_odom_camera, self._keyframes.is_mounted = T_odom_camera, is_mounted
 
     def forget_place(self) -> None:
         """Odometry goes on from where it is, in a new segment that the back end must place."""
@@ -171,7 +171,7 @@ class Tracker:
 
     def _start_segment(self, view: View, seen: Sightings) -> Keyframe:
         is_ranged, self._map = self._keyframes.is_ranged, LocalMap()
-        if self._placement.submap < 0 and not self._is_mounted:
+        if self._placement.submap < 0 and not self._keyframes.is_mounted:
             self._motion.stand_upright()
         self._keyframes.start_segment()
         self._motion.inertia.forget_poses()

@@ -32,7 +32,7 @@ class View:
             if frame.right
             else DepthReader(frame.depth_m, frame.camera, max_depth_m)
         )
-        self._network = network
+        self._network, self.is_masked = network, network is not None
         self.skew = np.zeros(6)
         """See tracking.shutter. Points and observations are as at the instant of the middle row."""
 

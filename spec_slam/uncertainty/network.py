@@ -32,9 +32,9 @@ class Mask:
         row = np.clip((pixels[:, 1] + 0.5) * (rows / self.height), 0, rows - 1).astype(int)
         return self.layers[row, column, 0], self.layers[row, column, 1]
 
-    def image(self) -> Array:
-        """View dependence in 8 bits at the image's size; 255 is least trusted."""
-        return cv2.resize((255 * self.layers[..., 0] + 0.5).astype(np.uint8), (self.width, self.height))
+    def image(self, size: tuple[int, ...] | None = None) -> Array:
+        """View dependence in 8 bits, by default at the image's size; 255 is least trusted."""
+        return cv2.resize((255 * self.layers[..., 0] + 0.5).astype(np.uint8), size or (self.width, self.height))
 
 
 class UncertaintyNetwork:

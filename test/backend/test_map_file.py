@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from floors import DENSE
 from scenes import Run
 from spec_slam import Config, Slam
 from spec_slam.backend.map_file import MapWriter, read_map
@@ -18,7 +19,7 @@ from spec_slam.core.errors import BackendError, InputError, OutputError
 
 @pytest.fixture
 def world(walk):
-    world = Run(walk.frames[:20]).backend.map
+    world = Run(walk.frames[:20], DENSE).backend.map
     world.compact()
     return world
 
@@ -32,7 +33,7 @@ def path(world, tmp_path):
 
 
 def contents(world):
-    return {
+    return world.pictures | {
         (table, name): column.tobytes()
         for table, each in world.tables().items()
         for name, column in each.columns()
@@ -41,7 +42,7 @@ def contents(world):
 
 
 def test_every_save_reads_back_whole_as_the_map_grows_and_shrinks(walk, tmp_path):
-    run, writer = Run(), MapWriter(tmp_path / "map.db")
+    run, writer = Run(config=DENSE), MapWriter(tmp_path / "map.db")
     for start in range(0, 60, 20):
         run.feed(walk.frames[start : start + 20])
         run.backend.map.remove_landmarks(np.arange(start * 10))
@@ -76,6 +77,7 @@ def sql(statement):
         (sql("PRAGMA application_id = 0"), "not a spec_slam map"),
         (sql("PRAGMA user_version = 99"), "format 99"),
         (sql("UPDATE blocks SET crc = 0 WHERE name = 'landmarks.patch'"), "checksum of landmarks.patch"),
+        (sql("UPDATE pictures SET data = substr(data, 2)"), "snapshot"),
         (sql("DELETE FROM blocks WHERE name = 'links.first'"), "damaged"),
         (sql("UPDATE facts SET value = 1e12 WHERE name = 'landmarks'"), "damaged"),
     ],
@@ -88,7 +90,7 @@ def test_a_bad_file_is_refused_with_the_cause(path, spoil, message):
 
 @pytest.mark.parametrize("first_save", [True, False])
 def test_a_full_disk_leaves_the_earlier_map(walk, world, path, first_save):
-    writer, larger = MapWriter(path), Run(walk.frames).backend.map
+    writer, larger = MapWriter(path), Run(walk.frames, DENSE).backend.map
     if not first_save:
         writer.save(world)
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
@@ -135,6 +137,6 @@ def test_a_killed_back_end_leaves_a_map_of_all_but_the_last_seconds(walk, tmp_pa
 
 def test_a_map_of_format_1_opens_whole():
     world = read_map(Path(__file__).with_name("format_1.db"))
-    assert [len(table) for table in world.tables().values()] == [2, 108, 147, 1]
+    assert [len(table) for table in world.tables().values()] == [2, 108, 147, 1, 0]
     structure = Structure(world, np.arange(len(world.landmarks)), keeps_record=False)
     assert np.median(np.abs(structure.residuals)) < 1

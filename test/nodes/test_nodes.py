@@ -15,7 +15,7 @@ from spec_slam.core.text_files import read_yaml
 from spec_slam.ros import convert, topics
 from spec_slam.ros.node import LATCHED
 from spec_slam.sources.ros_messages import stamp_of
-from writers import OPTICAL, read_trajectory, write_bag
+from writers import OPTICAL, read_grid, read_trajectory, write_bag
 
 
 def test_a_replayed_bag_gives_true_poses_on_every_output(graph, walk, tmp_path):
@@ -23,9 +23,11 @@ def test_a_replayed_bag_gives_true_poses_on_every_output(graph, walk, tmp_path):
     tf, reports = graph.listen(TFMessage, topics.TF), graph.listen(DiagnosticArray, topics.DIAGNOSTICS)
     paths, clouds = graph.listen(Path, topics.PATH), graph.listen(PointCloud2, topics.LANDMARKS)
     masks, overlays = graph.listen(Image, topics.UNCERTAINTY), graph.listen(Image, topics.OVERLAY)
-    graph.start("backend", {"ros.output_dir": tmp_path / "out"})
-    graph.start("tracker")
-    graph.until(lambda: {report.status[0].name for report in reports} == {"spec_slam: tracker", "spec_slam: backend"})
+    depths, dense = graph.listen(Image, topics.DEPTH), {"dense.enabled": True}
+    graph.start("backend", {"ros.output_dir": tmp_path / "out"} | dense)
+    graph.start("tracker", dense)
+    graph.start("dense", dense)
+    graph.until(lambda: len({report.status[0].name for report in reports}) == 3)
     graph.start("replay", {"replay.path": write_bag(tmp_path / "bag", walk.frames), "replay.wait": True})
     assert graph.ended("replay") == 0
     graph.until(
@@ -46,6 +48,9 @@ def test_a_replayed_bag_gives_true_poses_on_every_output(graph, walk, tmp_path):
     assert len(paths[-1].poses) > 3
     assert clouds[-1].width > 300
     assert (masks[-1].encoding, overlays[-1].encoding, overlays[-1].width) == ("mono8", "rgb8", 320)
+    cleaned_m = np.frombuffer(depths[-1].data, np.float32).reshape(240, 320)
+    (frame,) = (frame for frame in walk.frames if frame.stamp_ns == stamp_of(depths[-1]))
+    assert (np.abs(cleaned_m - frame.depth_m) < 0.001).mean() > 0.9
     assert {"tracking", "mapping"} <= {report.status[0].message for report in reports}
 
     for display in read_yaml(ROOT / "rviz/spec_slam.rviz")["Visualization Manager"]["Displays"]:
@@ -60,6 +65,8 @@ def test_a_replayed_bag_gives_true_poses_on_every_output(graph, walk, tmp_path):
     final = read_trajectory(tmp_path / "out/trajectory.txt")
     assert len(final) == 60
     assert final.error_m(walk.truth) < 0.005
+    assert read_grid(tmp_path / "out/grid.yaml").cells.max() == 100
+    assert '"frames": 60' in (tmp_path / "out/report.html").read_text()
 
 
 def test_a_best_effort_camera_on_a_robot_with_its_own_odometry(graph, walk):

@@ -1,4 +1,4 @@
-"""Collects what the library warns of, for a command's summary."""
+"""Collects what the library warns of, for a run's summary."""
 
 import logging
 

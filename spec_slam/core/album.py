@@ -1,0 +1,38 @@
+"""A mapper's own copy of the map's snapshots, kept in step with the back end's surveys."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from spec_slam.core.geometry import Array
+from spec_slam.core.messages import MapSummary
+from spec_slam.core.snapshot import Snapshot, Survey, snapshot_id
+
+
+class Album:
+    def __init__(self) -> None:
+        self.poses: dict[int, Array] = {}
+        """T_map_camera of each snapshot in the last survey, oldest first."""
+        self.snapshots: dict[int, Snapshot] = {}
+        """Those that have arrived."""
+
+    def arrange(self, survey: Survey) -> None:
+        self.poses = dict(zip(survey.places["id"].tolist(), survey.places["T_map_camera"], strict=True))
+        self.snapshots = {key: snapshot for key, snapshot in self.snapshots.items() if key in self.poses}
+
+    def missing(self) -> list[int]:
+        return [key for key in self.poses if key not in self.snapshots]
+
+    def add(self, arrivals: Iterable[bytes]) -> None:
+        for data in arrivals:
+            if (key := snapshot_id(data)) in self.poses:
+                self.snapshots[key] = Snapshot.from_bytes(data)
+
+
+@dataclass(frozen=True)
+class MapContents:
+    """The main map, as results need it."""
+
+    summary: MapSummary
+    landmarks_m: Array
+    trust: Array
+    album: Album

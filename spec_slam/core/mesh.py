@@ -1,0 +1,55 @@
+"""A coloured triangle mesh, its coarser copy for display, and its PLY file."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from spec_slam.core.geometry import Array
+
+_PLY_TYPES = {"f": "float", "u": "uchar"}
+
+
+@dataclass(frozen=True)
+class Mesh:
+    vertices_m: Array = field(default_factory=lambda: np.zeros((0, 3), np.float32))
+    faces: Array = field(default_factory=lambda: np.zeros((0, 3), np.int32))
+    """Anticlockwise, seen from outside."""
+    rgb: Array = field(default_factory=lambda: np.zeros((0, 3), np.uint8))
+
+    def without_specks(self, least_faces: int) -> "Mesh":
+        count = len(self.vertices_m)
+        edges = np.ones(2 * len(self.faces), bool), (self.faces[:, 0].repeat(2), self.faces[:, 1:].ravel())
+        pieces = connected_components(coo_array(edges, (count, count)), directed=False)[1]
+        kept = (np.bincount(pieces[self.faces[:, 0]], minlength=count) >= least_faces)[pieces]
+        faces = (kept.cumsum(dtype=np.int32) - 1)[self.faces[kept[self.faces[:, 0]]]]
+        return Mesh(self.vertices_m[kept], faces, self.rgb[kept])
+
+    def coarsened(self, most_faces: int) -> "Mesh":
+        """Vertices that share a cell become one. The cell is sized for about `most_faces`, given even triangles."""
+        if len(self.faces) <= most_faces:
+            return self
+        a, b, c = self.vertices_m[self.faces[:: len(self.faces) // 1000 + 1]].transpose(1, 0, 2)
+        area_m2 = np.linalg.norm(np.cross(b - a, c - a), axis=1).mean() / 2 * len(self.faces)
+        cells = ((self.vertices_m - self.vertices_m.min(0)) / np.sqrt(3 * area_m2 / most_faces)).astype(np.int64)
+        _, groups, sizes = np.unique(cells @ [1 << 40, 1 << 20, 1], return_inverse=True, return_counts=True)
+        faces = groups.astype(np.int32)[self.faces]
+        faces = faces[(faces[:, 0] != faces[:, 1]) & (faces[:, 1] != faces[:, 2]) & (faces[:, 2] != faces[:, 0])]
+
+        def mean(values: Array) -> Array:
+            return np.column_stack([np.bincount(groups, column) / sizes for column in values.T]).astype(values.dtype)
+
+        return Mesh(mean(self.vertices_m), faces, mean(self.rgb))
+
+    def write(self, path: Path) -> None:
+        columns = dict(zip("xyz", self.vertices_m.astype("<f4").T, strict=True))
+        columns |= dict(zip(("red", "green", "blue"), self.rgb.T, strict=True))
+        faces = np.empty(len(self.faces), [("count", "u1"), ("corners", "<i4", 3)])
+        faces["count"], faces["corners"] = 3, self.faces
+        header = ["ply", "format binary_little_endian 1.0", f"element vertex {len(self.vertices_m)}"]
+        header += [f"property {_PLY_TYPES[column.dtype.kind]} {name}" for name, column in columns.items()]
+        header += [f"element face {len(faces)}", "property list uchar int vertex_indices", "end_header\n"]
+        with path.open("wb") as file:
+            file.writelines(["\n".join(header).encode(), np.rec.fromarrays(list(columns.values())).data, faces.data])

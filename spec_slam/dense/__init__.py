@@ -1,0 +1,1 @@
+"""The mesh and the occupancy grid, built from the map's snapshots."""

@@ -1,0 +1,1 @@
+"""`report.html`: a picture of a run, in one file that needs no network."""
