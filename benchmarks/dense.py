@@ -52,7 +52,7 @@ def floor(results, folder, twin):
 def hall(side_m="20"):
     """A robot sweeps a furnished square hall, through the whole pipeline."""
     side_m, scene = float(side_m), room(2, glossy=False)
-    scene.surfaces[["texture", "texture_contrast", "texture_span_m"]][:WALLS] = 2, 1, 3.3
+    scene.surfaces[["texture", "texture_contrast", "texture_span_m"]][:WALLS] = 2, 1, side_m / 2
     scene.surfaces["centre_m"][:, :2] *= side_m / scene.room_size_m[:2]
     scene = replace(scene, room_size_m=np.array([side_m, side_m, scene.room_size_m[2]]), ambient=0.6)
     path = Spiral(side_m / 2 - 1.5)

@@ -12,12 +12,12 @@ import open3d
 from spec_slam.core.geometry import Array, invert, transform
 from spec_slam.core.jit import kernel
 from spec_slam.core.mesh import Mesh
-from spec_slam.core.vectors import Vector, dot, moved, vector
+from spec_slam.core.vectors import dot, moved, vector
 from spec_slam.dense.scan import Scan, pixel_of
 
 _SIDE = 8  # voxels in a block
 _BAND_VOXELS, _MOST_NOISE_VOXELS = 2.5, 6
-_LEAST_WEIGHT, _MOST_WEIGHT, _FILL_WEIGHT = 0.05, 6.0, 0.0625
+_LEAST_WEIGHT, _MOST_WEIGHT, _FILL_WEIGHT, _FIRM_WEIGHT = 0.05, 6.0, 0.0625, 0.5
 _SPECK_FACES = 40
 _DEPTH, _INCIDENCE, _FILLED, _OPEN = range(4)
 
@@ -73,14 +73,6 @@ def _blocks_around(points: Array) -> Array:
 
 
 @kernel
-def _reading_above(
-    point: Vector, rise_voxels: float, steps_m: Array, pinhole: Array, readings: Array, kind: int
-) -> float:
-    u, v = pixel_of(moved(point, vector(steps_m[2]), rise_voxels), pinhole, readings)
-    return readings[v, u, kind] if u >= 0 else 0.0
-
-
-@kernel
 def _fuse(
     rows: Array,
     corners_m: Array,
@@ -96,6 +88,7 @@ def _fuse(
     colours: Array,
 ) -> None:
     height_voxels = 1 / (math.sqrt(dot(vector(floor), vector(floor))) * voxel_m)
+    up_m = vector(steps_m[2])
     for block in range(len(rows)):
         for at in range(_SIDE**3):
             point = moved(vector(corners_m[block]), vector(steps_m[0]), at % _SIDE)
@@ -105,20 +98,22 @@ def _fuse(
                 continue
             # What was filled in is a guess: it clears nothing, and yields to any reading or any sign of a drop.
             is_guess, sunk = weights[voxel] <= _FILL_WEIGHT, (dot(vector(floor), point) - 1) * height_voxels
-            if (
-                is_guess
-                and 0 < sunk < 2 * _BAND_VOXELS
-                and _reading_above(point, sunk, steps_m, pinhole, readings, _OPEN)
-            ):
-                distances[voxel], weights[voxel] = voxel_m, 2 * _FILL_WEIGHT
+            if weights[voxel] < _FIRM_WEIGHT and 0 < sunk < 2 * _BAND_VOXELS:
+                above = pixel_of(moved(point, up_m, sunk), pinhole, readings)
+                if above[0] >= 0 and readings[above[1], above[0], _OPEN]:
+                    distances[voxel], weights[voxel] = voxel_m, 2 * _FILL_WEIGHT
             depth_m, incidence, is_filled = readings[v, u, _DEPTH], readings[v, u, _INCIDENCE], readings[v, u, _FILLED]
             distance_m, sigma_m = (depth_m - z) * incidence, noise_per_m * z * z * incidence
             band_m = _BAND_VOXELS * voxel_m + 1.5 * sigma_m
-            if depth_m == 0 or distance_m < -band_m or (is_filled and (distance_m > band_m or not is_guess)):
+            if depth_m == 0 or distance_m < -band_m:
                 continue
             # At a grazing angle, a ray through a floor's edge runs on just under its level, far out over the drop.
-            rise = -distance_m / voxel_m if incidence < 1 else 0.0
-            if rise > 0 and not 0 < _reading_above(point, rise, steps_m, pinhole, readings, _INCIDENCE) < 1:
+            if distance_m < 0 and incidence < 1:
+                above = pixel_of(moved(point, up_m, -distance_m / voxel_m), pinhole, readings)
+                if above[0] < 0 or readings[above[1], above[0], _INCIDENCE] == 1:
+                    continue
+                is_filled = readings[above[1], above[0], _FILLED]
+            if is_filled and (distance_m > band_m or not is_guess):
                 continue
             # The further behind a surface, the likelier that it is open air again.
             weight = (0.2 if distance_m < -voxel_m - sigma_m else 1.0) / (1 + (sigma_m / voxel_m) ** 2)
