@@ -2,11 +2,13 @@ from glob import glob
 
 from setuptools import find_packages, setup
 
+OPEN3D = ["open3d-cpu>=0.19; platform_machine == 'x86_64'", "open3d>=0.19; platform_machine != 'x86_64'"]
 EXTRAS = {
-    "dense": ["open3d-cpu>=0.19; platform_machine == 'x86_64'", "open3d>=0.19; platform_machine != 'x86_64'"],
+    "dense": OPEN3D,
     "evo": ["evo>=1.30"],
+    "objects": [*OPEN3D, "torch>=2.10", "transformers>=5"],
     "realsense": ["pyrealsense2>=2.55"],
-    "train": ["torch>=2.10", "onnx>=1.17", "OpenEXR>=3.3"],
+    "train": [*OPEN3D, "torch>=2.10", "onnx>=1.17", "OpenEXR>=3.3", "trimesh>=4.6"],
 }
 
 setup(
@@ -16,7 +18,9 @@ setup(
     license="Apache-2.0",
     python_requires=">=3.11",
     packages=find_packages(include=["spec_slam*"]),
-    package_data={"spec_slam": ["py.typed", "uncertainty/*.onnx", "ros/*.xml", "report/*.html", "report/*.js"]},
+    package_data={
+        "spec_slam": ["py.typed", "uncertainty/*.onnx", "objects/priors/*", "ros/*.xml", "report/*.html", "report/*.js"]
+    },
     install_requires=[
         "av>=14.1",
         "gtsam>=4.3.0",
@@ -31,7 +35,7 @@ setup(
         "scipy>=1.11",
         "tqdm>=4.66",
     ],
-    extras_require={**EXTRAS, "all": [name for names in EXTRAS.values() for name in names]},
+    extras_require={**EXTRAS, "all": sorted({name for names in EXTRAS.values() for name in names})},
     entry_points={"console_scripts": ["spec-slam = spec_slam.cli.main:main"]},
     data_files=[
         ("share/ament_index/resource_index/packages", ["resource/spec_slam"]),

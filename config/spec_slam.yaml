@@ -53,6 +53,15 @@
       min_height_m: 0.08
       # The robot passes under what is higher than this. From 0.1 to 10.
       max_height_m: 1.5
+    objects:
+      # Keep a snapshot of each keyframe in the map, and find objects in them.
+      enabled: false
+      # A DETR: its name on the Hugging Face hub, or its folder.
+      detector: "facebook/detr-resnet-50"
+      # A folder of priors from `spec-slam train shapes`, to add to the shipped ones.
+      priors: ""
+      # Names such as `chair, cup`: the node takes masks from a topic, and runs no detector.
+      classes: ""
     ros:
       # The frame that loop closures keep true.
       map_frame: "map"

@@ -1,23 +1,27 @@
 """The tracker and the back end, wired together without ROS."""
 
+import logging
 import time
-from importlib import import_module
 from pathlib import Path
 from typing import Any, Self
 
 from spec_slam.backend.process import BackendProcess
 from spec_slam.core.config import Config
-from spec_slam.core.errors import ConfigError, InputError, naming_missing_extras
+from spec_slam.core.errors import ConfigError, InputError
 from spec_slam.core.frame import Frame
 from spec_slam.core.geometry import Array
 from spec_slam.core.journal import Journal
 from spec_slam.core.messages import Keyframe
 from spec_slam.core.output import check_writable, set_aside, writing_to
 from spec_slam.core.trajectory import Trajectory
+from spec_slam.model import check_mappers, find_objects, load_detector
+from spec_slam.objects.sighting import Detect
 from spec_slam.results import MAP_FILE, Results, earlier_results
 from spec_slam.tracking.notes import NoteTaker
 from spec_slam.tracking.result import TrackResult
 from spec_slam.tracking.tracker import Tracker
+
+_log = logging.getLogger(__name__)
 
 # Updates are applied at points fixed by the data, never by the clock, so that a run repeats exactly.
 _FRAMES_PER_ANSWER = 3
@@ -26,16 +30,20 @@ _FRAMES_PER_ANSWER = 3
 class Slam:
     """Takes frames in order, and gives the live pose of each. `finish` gives the corrected trajectory."""
 
-    def __init__(self, config: Config | None = None, out: str | Path | None = None) -> None:
-        """With `out`, the map is saved in that folder as the run goes, and `finish` adds the other results."""
+    def __init__(
+        self, config: Config | None = None, out: str | Path | None = None, detector: Detect | None = None
+    ) -> None:
+        """With `out`, the map is saved in that folder as the run goes, and `finish` adds the other results.
+
+        `detector` takes the place of the object detector that the config names.
+        """
         self.config, self._out = config or Config(), Path(out).expanduser() if out else None
         if self.config.map.localize and not self.config.map.path:
             raise ConfigError("there is no map to localise in; give one with --map or map.path")
         if self._out:
             check_writable(self._out)
-        if self.config.dense.enabled:
-            with naming_missing_extras():  # now, and not when the run is over
-                import_module("spec_slam.dense.mapper")
+        check_mappers(self.config)
+        self._detect = (detector or load_detector(self.config)) if self.config.objects.enabled else None
         self._backend, self._closed = BackendProcess(self.config), False
         self._frames_since_question: int | None = None
         self._journal = Journal()
@@ -72,6 +80,7 @@ class Slam:
 
     def finish(self, truth: Trajectory | None = None, **notes: Any) -> Results:
         """Adjusts the whole map, and runs the mappers. `truth` is for the report, and `notes` go into the summary."""
+        self._find_objects()
         results = Results.of(self.config, self._journal, self._call("finish"))
         results.truth, out = truth, self._out if self._journal.poses else None
         results.summary.update(notes)
@@ -100,6 +109,16 @@ class Slam:
         if keyframe is not None:
             self._backend.ask("process", keyframe)
             self._frames_since_question = 0
+
+    def _find_objects(self) -> None:
+        """Before the last adjustment, so that it is made without the landmarks on people."""
+        if self._detect:
+            album = self._call("contents").album
+            try:
+                for finding in find_objects(self.config, album, self._detect):
+                    self._call("note", finding)
+            except Exception as error:  # whatever befalls the object mapper, the run's results are still wanted
+                _log.warning("the object mapper has stopped: %r", error)
 
     def _claim_folder(self) -> None:
         """Only once there is something to write, so that a run that fails at its start disturbs nothing."""

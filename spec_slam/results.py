@@ -5,48 +5,21 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
-from spec_slam.core.album import Album, MapContents
+from spec_slam.core.album import MapContents
 from spec_slam.core.config import Config
-from spec_slam.core.grid import Grid
 from spec_slam.core.journal import Journal
-from spec_slam.core.mesh import Mesh
-from spec_slam.core.output import set_aside, writing_to
+from spec_slam.core.output import matching, set_aside, writing_to
 from spec_slam.core.trajectory import Trajectory, corrected
+from spec_slam.model import MODEL_FILES, Model
 from spec_slam.report.page import Page
 from spec_slam.tracking.result import State
 
 MAP_FILE = "map.db"
-_MODEL_FILES = ("mesh.ply", "grid.yaml", "grid.pgm")
 _FILES = ("trajectory.txt", "trajectory_submap_*.txt", "odometry.txt", "summary.json", "config.yaml", "report.html")
 
 
-def earlier_results(folder: Path, patterns: tuple[str, ...] = _FILES + _MODEL_FILES) -> list[Path]:
-    return [file for pattern in patterns for file in sorted(folder.glob(pattern))]
-
-
-@dataclass(frozen=True)
-class Model:
-    """What the mappers make of a map's snapshots. Each part is None unless its mapper ran."""
-
-    mesh: Mesh | None = None
-    grid: Grid | None = None
-
-    @classmethod
-    def of(cls, config: Config, album: Album) -> Self:
-        if not config.dense.enabled:
-            return cls()
-        from spec_slam.dense.mapper import DenseMapper
-
-        mapper = DenseMapper(config.dense, album)
-        mapper.update()
-        return cls(mapper.mesh(), mapper.grid())
-
-    def save(self, folder: Path) -> None:
-        with writing_to(folder):
-            set_aside(folder, earlier_results(folder, _MODEL_FILES))
-            if self.mesh and self.grid:
-                self.mesh.write(folder / "mesh.ply")
-                self.grid.write(folder / "grid.yaml")
+def earlier_results(folder: Path) -> list[Path]:
+    return matching(folder, _FILES + MODEL_FILES)
 
 
 @dataclass
@@ -87,7 +60,7 @@ class Results:
         """Runs the mappers, and saves. The trajectories are saved first, since the mappers may take a while."""
         if folder:
             self._save_run(folder)
-        self.model = Model.of(self.config, self.contents.album)
+        self.model = Model.of(self.config, self.contents)
         if folder:
             self._save_model(folder)
 
@@ -109,6 +82,7 @@ class Results:
         self.model.save(folder)
         page = Page(self.summary, self.journal, self.trajectory, self.contents)
         page.add_model(self.model.mesh, self.model.grid)
+        page.add_objects(self.model.objects or [])
         if self.truth:
             page.add_errors(self.truth)
         with writing_to(folder):

@@ -12,6 +12,7 @@ from spec_slam.core.frugality import be_frugal
 be_frugal()
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
 os.environ["ROS_DOMAIN_ID"] = str(30 + os.getpid() % 60)
+os.environ["HF_HUB_OFFLINE"] = "1"
 os.environ.pop("ROS_STATIC_PEERS", None)
 os.environ["ROS_HOME"] = tempfile.mkdtemp()
 atexit.register(shutil.rmtree, os.environ["ROS_HOME"], ignore_errors=True)

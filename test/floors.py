@@ -1,6 +1,7 @@
 """Rooms whose floors are hard to map, and their dense maps."""
 
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -81,11 +82,18 @@ def album_of(world):
     return album
 
 
+network = cache(UncertaintyNetwork)
+
+
+def snapshot_of(frame, masked=True, landmarks=None):
+    return take_snapshot(View(frame, network() if masked else None, SensorNoise(), 10.0), False, landmarks)
+
+
 def true_album(film, masked=True):
     """Every third frame, at its true pose, so that a test of a mapper does not test the tracker."""
-    network, album = UncertaintyNetwork() if masked else None, Album()
+    album = Album()
     for key, (frame, pose) in enumerate(zip(film.frames[::3], film.truth.poses[::3], strict=True)):
-        album.snapshots[key] = snapshot = take_snapshot(View(frame, network, SensorNoise(), 10.0), is_mounted=False)
+        album.snapshots[key] = snapshot = snapshot_of(frame, masked)
         album.poses[key] = pose @ snapshot.T_keyframe_camera
     return album
 

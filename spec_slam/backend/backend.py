@@ -10,12 +10,14 @@ from spec_slam.backend.gauge import Gauge
 from spec_slam.backend.history import History
 from spec_slam.backend.loops import LoopDetector
 from spec_slam.backend.map import Map
+from spec_slam.backend.objects import drop_duplicates, note_examination, note_object
 from spec_slam.backend.pose_graph import close_loop, link_up, note_drift
 from spec_slam.backend.probation import Probation
 from spec_slam.backend.snapshots import keep_snapshot
 from spec_slam.core.config import Config
 from spec_slam.core.geometry import Array, invert, moved_covariance, scaled, transform
 from spec_slam.core.messages import LANDMARK, PLACEMENT, Keyframe, MapSummary, MapUpdate
+from spec_slam.core.objects import Examination, ObjectReport
 from spec_slam.core.trust import slide_px2, trust
 
 _log = logging.getLogger(__name__)
@@ -68,6 +70,12 @@ class Backend:
     def hint(self, T_map_camera: Array) -> None:
         self._detector.hint(T_map_camera)
 
+    def note(self, finding: Examination | ObjectReport) -> None:
+        if isinstance(finding, ObjectReport):
+            note_object(self.map, finding)
+        else:
+            note_examination(self.map, finding)
+
     def finish(self) -> MapSummary:
         """Adjusts everything that this run has added. Unless a map was loaded, the largest sub-map becomes the map."""
         for block in _blocks(np.arange(max(self.map.frozen, self._loaded), len(self.map.keyframes)), _FINAL_BLOCK):
@@ -76,6 +84,7 @@ class Backend:
             self._gauge.update(may_move=True, final=True)
             submaps, sizes = np.unique(self._history.keyframes()["submap"], return_counts=True)
             self.map.home = int(submaps[sizes.argmax()])
+        drop_duplicates(self.map)
         return self.summary()
 
     def summary(self) -> MapSummary:

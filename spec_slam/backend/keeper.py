@@ -8,12 +8,14 @@ from pathlib import Path
 from spec_slam.backend.backend import Backend
 from spec_slam.backend.map import Map
 from spec_slam.backend.map_file import MapWriter, read_map
+from spec_slam.backend.objects import placed_objects
 from spec_slam.backend.snapshots import survey
 from spec_slam.core.album import Album, MapContents
 from spec_slam.core.config import Config
 from spec_slam.core.errors import ConfigError, InputError, OutputError
 from spec_slam.core.geometry import Array
 from spec_slam.core.messages import Keyframe, MapUpdate
+from spec_slam.core.objects import Examination, ObjectReport
 from spec_slam.core.output import set_aside, writing_to
 
 _log = logging.getLogger(__name__)
@@ -40,7 +42,7 @@ class Keeper:
         if self.localizing and not len(world.keyframes):
             raise InputError(f"the map {path} is empty, so there is nothing to localise in")
         if self._config.takes_snapshots and len(world.keyframes) and not len(world.snapshots):
-            _log.warning("%s was made without snapshots, so what it covers has no mesh and no grid", path)
+            _log.warning("%s was made without snapshots, so what it covers has no mesh, grid or objects", path)
         self._replace(world)
         self.set_localizing(self.localizing)
         return int(world.keyframes["id"].max(initial=-1)) + 1
@@ -69,17 +71,23 @@ class Keeper:
 
     def process(self, keyframe: Keyframe) -> MapUpdate:
         self._stamp_ns = keyframe.stamp_ns
-        self._unsaved_since = self._unsaved_since or (time.monotonic(), keyframe.stamp_ns)
+        self._mark_unsaved()
         return self.backend.process(keyframe)
 
     def hint(self, T_map_camera: Array) -> None:
         self.backend.hint(T_map_camera)
 
+    def note(self, finding: Examination | ObjectReport) -> None:
+        self._mark_unsaved()
+        self.backend.note(finding)
+
     def contents(self) -> MapContents:
         album = Album()
         album.arrange(survey(self.backend.map))
         album.add(self.backend.map.pictures.values())
-        return MapContents(self.backend.summary(), *self.backend.main_landmarks(), album)
+        return MapContents(
+            self.backend.summary(), *self.backend.main_landmarks(), album, placed_objects(self.backend.map)
+        )
 
     def autosave(self) -> None:
         """Call often. It goes by the wall's clock and the recording's, whichever runs faster."""
@@ -109,13 +117,16 @@ class Keeper:
 
     def finish(self) -> MapContents:
         """Adjusts the whole map. Call `flush` afterwards."""
-        self._unsaved_since = self._unsaved_since or (time.monotonic(), self._stamp_ns)
+        self._mark_unsaved()
         self.backend.finish()
         return self.contents()
 
     def flush(self) -> None:
         if self._unsaved_since and not self.localizing and len(self.backend.map.keyframes):
             self.save()
+
+    def _mark_unsaved(self) -> None:
+        self._unsaved_since = self._unsaved_since or (time.monotonic(), self._stamp_ns)
 
     def _replace(self, world: Map) -> None:
         self.flush()

@@ -30,6 +30,17 @@ _SNAPSHOT = np.dtype(
         ("keyframe_id", "i8"),
         ("T_keyframe_camera", "f8", (4, 4)),  # in the keyframe's unit of odometry
         ("down", "f4", 3),  # by the ground that it shows, in its camera's frame; or zero
+        ("examined", "?"),  # it has been searched for objects
+    ]
+)
+_OBJECT = np.dtype([("id", "i8"), ("shape_id", "i8")])
+_SIGHTING = np.dtype(
+    [
+        ("object_id", "i8"),
+        ("keyframe_id", "i8"),
+        ("T_keyframe_object", "f8", (4, 4)),
+        ("sigmas", "f4", 6),
+        ("unit_m", "f8"),
     ]
 )
 
@@ -45,6 +56,8 @@ class Map:
         self.snapshots = Table(_SNAPSHOT)
         self.pictures: dict[int, bytes] = {}
         """Each snapshot itself, by its id."""
+        self.objects, self.sightings = Table(_OBJECT), Table(_SIGHTING)
+        self.shapes: dict[int, bytes] = {}
         self.home: int | None = None
         """The main sub-map of a finished or loaded map. Users' goals are in its frame, which never moves."""
         self.frozen = 0
@@ -88,6 +101,10 @@ class Map:
         rows, known = self._rows_of(keyframe.observations["id"])
         self.observe(row, rows, keyframe.observations[known])
         return row
+
+    def keyframe_rows(self, ids: Array) -> Array:
+        order = np.argsort(self.keyframes["id"])
+        return order[np.searchsorted(self.keyframes["id"], ids, sorter=order)]
 
     def observe(self, keyframe: int, landmarks: Array, measured: Array) -> None:
         self.observations.append(len(landmarks), keyframe=keyframe, landmark=landmarks, measured=measured)

@@ -16,10 +16,10 @@ import numpy as np
 from spec_slam.backend.map import Map
 from spec_slam.core.errors import InputError, OutputError
 from spec_slam.core.geometry import Array
-from spec_slam.core.snapshot import snapshot_id
+from spec_slam.core.snapshot import content_id
 
 VERSION = 2
-_SINCE_FORMAT = {"snapshots": 2}  # in an older file, such a table is empty
+_SINCE_FORMAT = {"snapshots": 2, "objects": 2, "sightings": 2}  # in an older file, such a table is empty
 _APPLICATION_ID = int.from_bytes(b"SPSL")
 _BLOCK_BYTES = 1 << 16
 _NEVER_EDITED = ("landmarks.patch", "landmarks.descriptor")  # most of the map
@@ -29,6 +29,7 @@ _SCHEMA = f"""
     CREATE TABLE facts (name TEXT PRIMARY KEY, value INTEGER NOT NULL);
     CREATE TABLE blocks (name TEXT, number INTEGER, crc INTEGER NOT NULL, data BLOB, PRIMARY KEY (name, number));
     CREATE TABLE pictures (id INTEGER PRIMARY KEY, data BLOB NOT NULL);
+    CREATE TABLE shapes (id INTEGER PRIMARY KEY, data BLOB NOT NULL);
 """
 
 
@@ -119,10 +120,12 @@ def _write(
             if crc != before.get((name, number)):
                 database.execute("REPLACE INTO blocks VALUES (?, ?, ?, ?)", (name, number, crc, data.data))
         database.executemany("DELETE FROM blocks WHERE name = ? AND number = ?", before.keys() - written.keys())
-        stored = {key for (key,) in database.execute("SELECT id FROM pictures")}
-        database.executemany("DELETE FROM pictures WHERE id = ?", zip(stored - world.pictures.keys(), strict=True))
-        fresh = ((key, data) for key, data in world.pictures.items() if key not in stored)
-        database.executemany("INSERT INTO pictures VALUES (?, ?)", fresh)
+        for name, blobs in (("pictures", world.pictures), ("shapes", world.shapes)):
+            stored = {key for (key,) in database.execute(f"SELECT id FROM {name}")}
+            database.executemany(f"DELETE FROM {name} WHERE id = ?", zip(stored - blobs.keys(), strict=True))
+            database.executemany(
+                f"INSERT INTO {name} VALUES (?, ?)", (row for row in blobs.items() if row[0] not in stored)
+            )
     return written
 
 
@@ -142,12 +145,12 @@ def _read(database: sqlite3.Connection, version: int) -> Map:
             values = np.frombuffer(b"".join(data for _, data in blocks), column.dtype)
             columns[name] = values.reshape(facts[table_name], *column.shape[1:])
         table.append(facts[table_name], **columns)
-    if len(world.snapshots):
-        world.pictures = {snapshot_id(data): data for (data,) in database.execute("SELECT data FROM pictures")}
-        if world.pictures.keys() != set(world.snapshots["id"].tolist()):
-            raise ValueError("a snapshot is missing, or its checksum is wrong")
-        if not np.isin(world.snapshots["keyframe_id"], world.keyframes["id"]).all():
-            raise ValueError("a snapshot follows a keyframe that it lacks")
+    world.pictures = _read_blobs(database, "pictures", world.snapshots["id"])
+    world.shapes = _read_blobs(database, "shapes", world.objects["shape_id"])
+    if not np.isin(
+        np.append(world.snapshots["keyframe_id"], world.sightings["keyframe_id"]), world.keyframes["id"]
+    ).all():
+        raise ValueError("it refers to keyframes that it lacks")
     for rows, table in (
         (world.landmarks["host"], world.keyframes),
         (world.observations["keyframe"], world.keyframes),
@@ -165,3 +168,10 @@ def _read(database: sqlite3.Connection, version: int) -> Map:
     world.keyframes["settled"][:] = True
     world.compact()
     return world
+
+
+def _read_blobs(database: sqlite3.Connection, name: str, ids: Array) -> dict[int, bytes]:
+    blobs = {content_id(data): data for (data,) in database.execute(f"SELECT data FROM {name}")} if len(ids) else {}
+    if blobs.keys() != set(ids.tolist()):
+        raise ValueError(f"one of its {name} is missing, or has a wrong checksum")
+    return blobs

@@ -7,6 +7,7 @@ from scipy.sparse.csgraph import dijkstra
 from scipy.sparse.linalg import spsolve
 
 from spec_slam.backend.map import Map
+from spec_slam.backend.objects import variables
 from spec_slam.backend.verification import Loop
 from spec_slam.core.geometry import Array, invert, moved_covariance, scaled, scaled_covariance, transform
 
@@ -108,11 +109,25 @@ def _relax(world: Map, loop: Loop) -> None:
             step = poses[first].between(poses[second])
             step = gtsam.Pose3(step.rotation(), step.translation() * (growth[first] + growth[second]) / 2)
             graph.add(gtsam.BetweenFactorPose3(first, second, step, noise))
+    _add_objects(world, graph, values, int(world.keyframes["submap"][loop.keyframe]), growth)
     values = gtsam.LevenbergMarquardtOptimizer(graph, values).optimize()
     free = members[~held]
     world.move_keyframes(
         free, np.array([values.atPose3(row).matrix() for row in free.tolist()]).reshape(-1, 4, 4), growth[free]
     )
+
+
+def _add_objects(
+    world: Map, graph: gtsam.NonlinearFactorGraph, values: gtsam.Values, submap: int, growth: Array
+) -> None:
+    for key, each in enumerate(variables(world, submap), len(world.keyframes)):
+        values.insert(key, gtsam.Pose3(each.T_map_object))
+        measured = scaled(each.measurements(world.keyframes["T_map_camera"]), growth[each.keyframes])
+        # A round thing's heading means nothing.
+        sigmas = each.sigmas + np.eye(6)[2] * (0 if each.shape.symmetry else 100)
+        for row, T_camera_object, sigma in zip(each.keyframes.tolist(), measured, sigmas, strict=True):
+            noise = gtsam.noiseModel.Robust.Create(_HUBER, gtsam.noiseModel.Diagonal.Sigmas(sigma))
+            graph.add(gtsam.BetweenFactorPose3(row, key, gtsam.Pose3(T_camera_object), noise))
 
 
 def _spread_growth(world: Map, loop: Loop, held: Array) -> Array:

@@ -5,20 +5,20 @@ import numpy as np
 from spec_slam.backend.map import Map
 from spec_slam.core.geometry import Array, invert, scaled
 from spec_slam.core.ground import nearest_ground
-from spec_slam.core.snapshot import PLACE, Snapshot, Survey, snapshot_id
+from spec_slam.core.snapshot import PLACE, Snapshot, Survey, content_id
 
 _INHERITED = 2
 _VOTERS, _AGREE_COSINE = 200, np.cos(0.05)
 
 
 def keep_snapshot(world: Map, keyframe_id: int, data: bytes) -> None:
-    if (key := snapshot_id(data)) in world.pictures:
+    if (key := content_id(data)) in world.pictures:
         return
     world.pictures[key] = data
     snapshot, down = Snapshot.from_bytes(data), np.zeros(3)
     if (
         not snapshot.is_mounted
-        and (plane := nearest_ground(snapshot.rays(), snapshot.inverse_depth_per_m())) is not None
+        and (plane := nearest_ground(snapshot.rays(), snapshot.dense_inverse_depth_per_m())) is not None
     ):
         down = plane / np.linalg.norm(plane)
     world.snapshots.append(1, id=key, keyframe_id=keyframe_id, T_keyframe_camera=snapshot.T_keyframe_camera, down=down)
@@ -27,10 +27,10 @@ def keep_snapshot(world: Map, keyframe_id: int, data: bytes) -> None:
 def hand_over_snapshots(world: Map, row: int, heir: int) -> None:
     """The heir keeps its own and the newest of the others, so the map follows changes yet grows only with its area."""
     table, ids, poses = world.snapshots, world.keyframes["id"], world.keyframes["T_map_camera"]
-    moved = table["keyframe_id"] == ids[row]
     T_heir_keyframe = scaled(invert(poses[heir]) @ poses[row], 1 / world.keyframes["scale"][heir])
-    table["T_keyframe_camera"][moved] = T_heir_keyframe @ table["T_keyframe_camera"][moved]
-    table["keyframe_id"][moved] = ids[heir]
+    for followers, pose in ((table, "T_keyframe_camera"), (world.sightings, "T_keyframe_object")):
+        moved = followers["keyframe_id"] == ids[row]
+        followers[pose][moved], followers["keyframe_id"][moved] = T_heir_keyframe @ followers[pose][moved], ids[heir]
     dropped = np.flatnonzero(table["keyframe_id"] == ids[heir])[1:-_INHERITED]
     for key in table["id"][dropped].tolist():
         del world.pictures[key]
@@ -38,10 +38,11 @@ def hand_over_snapshots(world: Map, row: int, heir: int) -> None:
 
 
 def survey(world: Map) -> Survey:
-    rows, poses = _placed(world, world.main_submap())
-    places = np.empty(len(rows), PLACE)
-    places["id"], places["T_map_camera"] = world.snapshots["id"][rows], poses
-    return Survey(places, int(world.keyframes["stamp_ns"][-1]) if len(world.keyframes) else 0)
+    keyframes, (rows, poses) = world.keyframes, _placed(world, world.main_submap())
+    places, hosts = np.empty(len(rows), PLACE), world.keyframe_rows(world.snapshots["keyframe_id"][rows])
+    places["id"], places["examined"] = world.snapshots["id"][rows], world.snapshots["examined"][rows]
+    places["T_map_camera"], places["unit_m"] = poses, keyframes["scale"][hosts]
+    return Survey(places, bool(keyframes["metric"][hosts].all()), int(keyframes["stamp_ns"][-1:].sum()))
 
 
 def down_by_floor(world: Map, submap: int) -> Array | None:
@@ -60,8 +61,7 @@ def down_by_floor(world: Map, submap: int) -> Array | None:
 
 def _placed(world: Map, submap: int) -> tuple[Array, Array]:
     """The rows of a sub-map's snapshots, and T_map_camera of each."""
-    keyframes, order = world.keyframes, np.argsort(world.keyframes["id"])
-    hosts = order[np.searchsorted(keyframes["id"], world.snapshots["keyframe_id"], sorter=order)]
+    keyframes, hosts = world.keyframes, world.keyframe_rows(world.snapshots["keyframe_id"])
     rows = np.flatnonzero(keyframes["submap"][hosts] == submap)
     offsets = scaled(world.snapshots["T_keyframe_camera"][rows], keyframes["scale"][hosts[rows]])
     return rows, keyframes["T_map_camera"][hosts[rows]] @ offsets

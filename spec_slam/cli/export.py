@@ -4,19 +4,23 @@ from argparse import Namespace
 
 from spec_slam.backend.keeper import Keeper
 from spec_slam.cli.settings import load_config
+from spec_slam.core.config import Config
 from spec_slam.core.errors import InputError
 from spec_slam.core.output import check_writable
-from spec_slam.results import Model
+from spec_slam.model import Model, check_mappers, find_objects, load_detector
 
 
 def execute(arguments: Namespace) -> int:
-    config = load_config(arguments).updated({"dense.enabled": True})
-    keeper = Keeper(config.updated({"dense.enabled": False}))
+    config, keeper = load_config(arguments).updated({"dense.enabled": True}), Keeper(Config())
+    check_mappers(config)
     keeper.load(arguments.map)
     album = keeper.contents().album
     if not album.poses:
         raise InputError(f"{arguments.map} has no snapshots; make the map with --dense, or dense:=true")
     check_writable(arguments.out)
-    Model.of(config, album).save(arguments.out)
+    if config.objects.enabled and album.poses.keys() - album.examined and (detect := load_detector(config)):
+        for finding in find_objects(config, album, detect):
+            keeper.note(finding)
+    Model.of(config, keeper.contents()).save(arguments.out)
     print(f"Results are in {arguments.out}")
     return 0

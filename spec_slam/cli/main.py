@@ -56,11 +56,13 @@ def _parser() -> ArgumentParser:
     run.add_argument("--map", type=Path, metavar="FILE", help="start from this map.db, which is left as it is")
     run.add_argument("--localize", action="store_true", help="only find the poses in that map; write no new one")
     run.add_argument("--dense", action="store_true", help="also build a mesh and an occupancy grid")
+    run.add_argument("--objects", action="store_true", help="also find objects, and complete their shapes")
     _add_recording_options(run)
 
     export = commands.add_parser("export", help="rebuild the mesh and the grid of a saved map")
     export.add_argument("map", type=Path, help="a map.db that was made with --dense")
     export.add_argument("--out", type=Path, required=True, metavar="DIR", help="where they go")
+    export.add_argument("--objects", action="store_true", help="its objects too")
     _add_config_option(export)
 
     info = commands.add_parser("info", help="say what a recording holds, what a run would use, and what to fix")
@@ -72,19 +74,29 @@ def _parser() -> ArgumentParser:
     mask.add_argument("--out", type=Path, required=True, metavar="FILE.png", help="8-bit; 255 is least trusted")
     _add_config_option(mask)
 
-    models = commands.add_parser("train", help="train a model").add_subparsers(dest="model", required=True)
+    _add_training(commands.add_parser("train", help="train a model"))
+    return parser
+
+
+def _add_training(parser: ArgumentParser) -> None:
+    models = parser.add_subparsers(dest="model", required=True)
     train = models.add_parser("uncertainty", help="adapt the uncertainty network to your recordings, without labels")
     train.add_argument("recordings", type=Path, nargs="*", metavar="RECORDING", help="anything that `run` takes")
-    train.add_argument(
-        "--out", type=Path, default=Path("spec_slam_training"), metavar="DIR", help="default: %(default)s"
-    )
     train.add_argument("--from-scratch", action="store_true", help="start from random weights")
     train.add_argument("--pictures", type=Path, nargs="+", default=[], metavar="DIR", help="textures for the simulator")
     train.add_argument("--samples", type=_positive, metavar="N", help="how many scenes to simulate")
     train.add_argument("--steps", type=_positive, metavar="N", help="how long to train")
-    train.add_argument("--seed", type=_positive, default=1)
     _add_recording_options(train)
-    return parser
+
+    shapes = models.add_parser("shapes", help="learn a shape prior for a category of your own")
+    shapes.add_argument("meshes", type=Path, metavar="MESH_DIR", help="OBJ, PLY or GLB files; its name is the category")
+    shapes.add_argument("--up", choices=["y", "z"], default="y", help="the meshes' upward axis; default: y")
+    shapes.add_argument("--size", type=float, metavar="M", help="the usual longest side, if they are not in metres")
+    shapes.add_argument("--shapes", type=_positive, default=300, metavar="N", help="how many variants to learn")
+    shapes.add_argument("--steps", type=_positive, default=6000, metavar="N", help="how long to train")
+    for model in (train, shapes):
+        model.add_argument("--out", type=Path, default="spec_slam_training", metavar="DIR", help="default: %(default)s")
+        model.add_argument("--seed", type=_positive, default=1)
 
 
 def _add_config_option(parser: ArgumentParser) -> None:

@@ -12,6 +12,7 @@ _FLAGS: dict[str, dict[str, Any]] = {
     "no_imu": {"input.imu": False},
     "no_mask": NO_MASK,
     "dense": {"dense.enabled": True},
+    "objects": {"objects.enabled": True},
     "localize": {"map.localize": True},
 }
 

@@ -1,64 +1,19 @@
-"""`spec-slam train uncertainty`"""
+"""`spec-slam train`"""
 
 import json
 from argparse import Namespace
-from collections.abc import Iterator
-from pathlib import Path
+from importlib import import_module
 
-import torch
-
-from spec_slam.cli.run import track_all
-from spec_slam.cli.settings import load_config
-from spec_slam.core.errors import ConfigError, InputError, OutputError
-from spec_slam.core.geometry import Array
-from spec_slam.core.output import writing_to
-from spec_slam.pipeline import Slam
-from spec_slam.sources.recognise import open_recording
-from spec_slam.training.model import UncertaintyNet, load_onnx
-from spec_slam.training.photographs import read_photographs
-from spec_slam.training.recorded import recorded_samples
-from spec_slam.training.simulated import simulated_samples
-from spec_slam.training.trainer import fit, stored
-from spec_slam.uncertainty.network import UncertaintyNetwork
-
-# Simulated samples, steps and learning rate.
-_FROM_SCRATCH, _FINE_TUNING = (12_000, 24_000, 2e-3), (1000, 2000, 2e-4)
-_MOST_RECORDED_SAMPLES = 20_000
+from spec_slam.core.errors import OutputError
 
 
 def execute(arguments: Namespace) -> int:
-    if not (arguments.recordings or arguments.from_scratch):
-        raise ConfigError("name a recording to fine-tune on, or give --from-scratch")
-    config, out = load_config(arguments), arguments.out
-    recordings = [open_recording(path, config) for path in arguments.recordings]
-    photographs = read_photographs(arguments.pictures)
-    samples, steps, rate = _FROM_SCRATCH if arguments.from_scratch else _FINE_TUNING
-    torch.manual_seed(arguments.seed)
-    network = UncertaintyNet() if arguments.from_scratch else load_onnx(UncertaintyNetwork(config.mask.weights).path)
-
-    def from_recordings() -> Iterator[Array]:
-        for recording in recordings:
-            with Slam(config) as slam:
-                track_all(slam, recording.frames(), recording.frame_count, recording.name)
-                trajectory = slam.finish().trajectory
-            yield from recorded_samples(recording.frames(), trajectory)
-
-    with writing_to(out):
-        _claim(out, arguments)
-        sample_sets = [stored(from_recordings(), _MOST_RECORDED_SAMPLES, out / "recorded.bin")] if recordings else []
-        if recordings and not len(sample_sets[0]):
-            raise InputError("the recordings give no samples; the camera must travel 10 cm or more, with depth")
-        # Labelled scenes stay in the mix, or the network would forget what a recording cannot teach it.
-        simulated = simulated_samples(arguments.seed, photographs)
-        sample_sets.append(stored(simulated, arguments.samples or samples, out / "simulated.bin"))
-        weights = fit(network, sample_sets, arguments.steps or steps, rate, arguments.seed, out)
-    print(f"To use the new weights, set mask.weights to {weights.resolve()}")
-    return 0
+    return int(import_module(f"spec_slam.cli.train_{arguments.model}").execute(arguments))
 
 
-def _claim(out: Path, arguments: Namespace) -> None:
+def claim_folder(arguments: Namespace) -> None:
     """The same command resumes from the folder's checkpoint; another would mix two trainings."""
-    job, path = json.dumps(vars(arguments), default=str, indent=1), out / "job.json"
-    if any(out.iterdir()) and not (path.exists() and path.read_text() == job):
+    job, out = json.dumps(vars(arguments), default=str, indent=1), arguments.out
+    if any(out.iterdir()) and not ((path := out / "job.json").exists() and path.read_text() == job):
         raise OutputError(f"{out} holds other files or another training; repeat its command, or choose another --out")
-    path.write_text(job)
+    (out / "job.json").write_text(job)

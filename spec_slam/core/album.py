@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from spec_slam.core.geometry import Array
 from spec_slam.core.messages import MapSummary
-from spec_slam.core.snapshot import Snapshot, Survey, snapshot_id
+from spec_slam.core.objects import PlacedObject
+from spec_slam.core.snapshot import Snapshot, Survey, content_id
 
 
 class Album:
@@ -14,9 +15,16 @@ class Album:
         """T_map_camera of each snapshot in the last survey, oldest first."""
         self.snapshots: dict[int, Snapshot] = {}
         """Those that have arrived."""
+        self.units_m: dict[int, float] = {}
+        self.examined: set[int] = set()
+        """Those that have been searched for objects."""
+        self.is_metric = True
 
     def arrange(self, survey: Survey) -> None:
-        self.poses = dict(zip(survey.places["id"].tolist(), survey.places["T_map_camera"], strict=True))
+        places, self.is_metric = survey.places, survey.is_metric
+        self.poses = dict(zip(places["id"].tolist(), places["T_map_camera"], strict=True))
+        self.units_m = dict(zip(self.poses, places["unit_m"].tolist(), strict=True))
+        self.examined = (self.examined & self.poses.keys()) | set(places["id"][places["examined"]].tolist())
         self.snapshots = {key: snapshot for key, snapshot in self.snapshots.items() if key in self.poses}
 
     def missing(self) -> list[int]:
@@ -24,7 +32,7 @@ class Album:
 
     def add(self, arrivals: Iterable[bytes]) -> None:
         for data in arrivals:
-            if (key := snapshot_id(data)) in self.poses:
+            if (key := content_id(data)) in self.poses:
                 self.snapshots[key] = Snapshot.from_bytes(data)
 
 
@@ -36,3 +44,4 @@ class MapContents:
     landmarks_m: Array
     trust: Array
     album: Album
+    objects: list[PlacedObject]

@@ -74,6 +74,14 @@ class DenseConfig:
 
 
 @dataclass(frozen=True)
+class ObjectsConfig:
+    enabled: bool = _setting(False, "Keep a snapshot of each keyframe in the map, and find objects in them.")
+    detector: str = _setting("facebook/detr-resnet-50", "A DETR: its name on the Hugging Face hub, or its folder.")
+    priors: str = _setting("", "A folder of priors from `spec-slam train shapes`, to add to the shipped ones.")
+    classes: str = _setting("", "Names such as `chair, cup`: the node takes masks from a topic, and runs no detector.")
+
+
+@dataclass(frozen=True)
 class RosConfig:
     map_frame: str = _setting("map", "The frame that loop closures keep true.")
     odom_frame: str = _setting("odom", "The frame in which the pose never jumps.")
@@ -119,6 +127,7 @@ class Config:
     backend: BackendConfig = BackendConfig()
     map: MapConfig = MapConfig()
     dense: DenseConfig = DenseConfig()
+    objects: ObjectsConfig = ObjectsConfig()
     ros: RosConfig = RosConfig()
     replay: ReplayConfig = ReplayConfig()
     realsense: RealSenseConfig = RealSenseConfig()
@@ -139,7 +148,7 @@ class Config:
 
     @property
     def takes_snapshots(self) -> bool:
-        return self.dense.enabled
+        return self.dense.enabled or self.objects.enabled
 
     def settings(self) -> Iterator[tuple[str, Field[Any], Any]]:
         """Dotted key, description and value of each."""

@@ -3,7 +3,16 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-_EXTRAS = {"torch": "train", "onnx": "train", "OpenEXR": "train", "pyrealsense2": "realsense", "open3d": "dense"}
+_EXTRAS = {
+    "torch": "train",
+    "onnx": "train",
+    "OpenEXR": "train",
+    "pyrealsense2": "realsense",
+    "open3d": "dense",
+    "trimesh": "train",
+    "transformers": "objects",
+    "safetensors": "objects",
+}
 _SYSTEM_LIBRARIES = {"libusb": "libusb-1.0-0", "libGL": "libgl1 libegl1", "libEGL": "libgl1 libegl1"}
 
 
@@ -27,12 +36,17 @@ class OutputError(SpecSlamError):
     """Results cannot be written where they were asked for."""
 
 
+class DetectorError(SpecSlamError):
+    """The object detector's weights cannot be had."""
+
+
 class BackendError(SpecSlamError):
     """The back end's process has died."""
 
 
 @contextmanager
-def naming_missing_extras() -> Iterator[None]:
+def naming_missing_extras(wanted: str = "") -> Iterator[None]:
+    """`wanted` names the extra, where several have the library."""
     try:
         yield
     except ImportError as error:
@@ -41,6 +55,6 @@ def naming_missing_extras() -> Iterator[None]:
                 raise SpecSlamError(f"this needs {library}; run: sudo apt install {package}") from None
         if extra := _EXTRAS.get(error.name or ""):
             raise SpecSlamError(
-                f"this needs {error.name}; in spec_slam's source folder, run: pip install '.[{extra}]'"
+                f"this needs {error.name}; in spec_slam's source folder, run: pip install '.[{wanted or extra}]'"
             ) from None
         raise

@@ -50,6 +50,11 @@ def nudged(points: Array, twist: Array, fractions: Array) -> Array:
     return moved
 
 
+def about_z(turn_rad: float) -> Array:
+    cos, sin = math.cos(turn_rad), math.sin(turn_rad)
+    return np.array([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]])
+
+
 def from_twist(twist: Array) -> Array:
     return make_pose(cv2.Rodrigues(twist[:3])[0], twist[3:])
 

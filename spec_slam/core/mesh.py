@@ -19,6 +19,12 @@ class Mesh:
     """Anticlockwise, seen from outside."""
     rgb: Array = field(default_factory=lambda: np.zeros((0, 3), np.uint8))
 
+    @classmethod
+    def joined(cls, meshes: list["Mesh"]) -> "Mesh":
+        firsts = np.cumsum([0, *(len(mesh.vertices_m) for mesh in meshes)])
+        faces = np.vstack([mesh.faces + first for mesh, first in zip(meshes, firsts, strict=False)])
+        return cls(np.vstack([mesh.vertices_m for mesh in meshes]), faces, np.vstack([mesh.rgb for mesh in meshes]))
+
     def without_specks(self, least_faces: int) -> "Mesh":
         count = len(self.vertices_m)
         edges = np.ones(2 * len(self.faces), bool), (self.faces[:, 0].repeat(2), self.faces[:, 1:].ravel())

@@ -28,6 +28,10 @@ def check_writable(folder: Path) -> None:
         TemporaryFile(dir=folder).close()
 
 
+def matching(folder: Path, patterns: Iterable[str]) -> list[Path]:
+    return [file for pattern in patterns for file in sorted(folder.glob(pattern))]
+
+
 def set_aside(folder: Path, paths: Iterable[Path]) -> None:
     """Moves the files that new results would replace into `earlier_1`, `earlier_2` and so on."""
     # A map that was cut off while saving is whole only with its journal.

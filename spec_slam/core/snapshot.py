@@ -3,7 +3,6 @@
 import hashlib
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Self
 
 import cv2
 import numpy as np
@@ -12,7 +11,7 @@ from spec_slam.core.camera import Camera
 from spec_slam.core.geometry import Array
 from spec_slam.core.messages import Message
 
-PLACE = np.dtype([("id", "i8"), ("T_map_camera", "f8", (4, 4))])
+PLACE = np.dtype([("id", "i8"), ("T_map_camera", "f8", (4, 4)), ("unit_m", "f8"), ("examined", "?")])
 DEPTH_NOISE_PER_M = 0.004  # of a D435 or a Kinect, with a margin
 _STEPS_PER_INVERSE_M = 1000
 
@@ -21,11 +20,16 @@ _STEPS_PER_INVERSE_M = 1000
 class Snapshot(Message):
     """A pinhole view without distortion. The colour image has twice the depth's resolution."""
 
+    stamp_ns: int
     T_keyframe_camera: Array
+    lens: Array
+    """The real camera's width, height and parameters."""
     intrinsics: Array
     """Width, height, fx, fy, cx and cy, of the depth."""
     noise_per_m: float
     """The deviation of inverse depth."""
+    is_sparse: bool
+    """A single camera's: it has depth only under landmarks, and in the unit of its odometry."""
     is_mounted: bool
     """The camera is on a robot, whose base says which way is up."""
     colour_jpeg: Array
@@ -33,32 +37,15 @@ class Snapshot(Message):
     mask_jpeg: Array
     """The network's two outputs, side by side. Empty if the mask was off."""
 
-    @classmethod
-    def of(
-        cls,
-        camera: Camera,
-        rgb: Array,
-        inverse_depth_per_m: Array,
-        mask: Array | None,
-        noise_per_m: float,
-        T_keyframe_camera: Array,
-        is_mounted: bool,
-    ) -> Self:
-        steps = np.minimum(inverse_depth_per_m * _STEPS_PER_INVERSE_M + 0.5, 65535).astype(np.uint16)
-        return cls(
-            T_keyframe_camera,
-            np.array([camera.width, camera.height, *camera.parameters[:4]]),
-            noise_per_m,
-            is_mounted,
-            jpeg(rgb),
-            cv2.imencode(".png", steps)[1],
-            np.zeros(0, np.uint8) if mask is None else jpeg((255 * np.hstack(cv2.split(mask))).astype(np.uint8)),
-        )
-
     @property
     def camera(self) -> Camera:
         width, height, *pinhole = self.intrinsics.tolist()
         return Camera(int(width), int(height), *pinhole)
+
+    @property
+    def real_camera(self) -> Camera:
+        width, height, fx, fy, cx, cy, *distortion, fisheye = self.lens.tolist()
+        return Camera(int(width), int(height), fx, fy, cx, cy, tuple(distortion[: 4 if fisheye else 8]), bool(fisheye))
 
     def rays(self) -> Array:
         return pixel_rays(self.camera)
@@ -70,6 +57,10 @@ class Snapshot(Message):
     def inverse_depth_per_m(self) -> Array:
         """0 where there is no reading."""
         return _decoded(self.depth_png, cv2.IMREAD_UNCHANGED) * np.float32(1 / _STEPS_PER_INVERSE_M)
+
+    def dense_inverse_depth_per_m(self) -> Array:
+        """Without a single camera's few landmarks, which are in another unit."""
+        return self.inverse_depth_per_m() * (not self.is_sparse)
 
     def mask(self) -> tuple[Array, Array]:
         """View dependence and the chance of a depth fault, at the depth's resolution."""
@@ -86,13 +77,24 @@ class Survey(Message):
     """The snapshots of the main map, as the back end places them now."""
 
     places: Array
-    """Of PLACE, oldest first."""
+    """Of PLACE, oldest first. A unit is that of a sparse snapshot's depth."""
+    is_metric: bool
     stamp_ns: int
 
 
-def snapshot_id(data: bytes) -> int:
+def content_id(data: bytes) -> int:
     """From the content, so that it is a checksum too, and two maps never share one by chance."""
     return int.from_bytes(hashlib.sha256(data).digest()[:8], signed=True)
+
+
+def depth_png(inverse_depth_per_m: Array) -> Array:
+    return cv2.imencode(".png", np.minimum(inverse_depth_per_m * _STEPS_PER_INVERSE_M + 0.5, 65535).astype(np.uint16))[
+        1
+    ]
+
+
+def mask_jpeg(layers: Array) -> Array:
+    return jpeg((255 * np.hstack(cv2.split(layers))).astype(np.uint8))
 
 
 def jpeg(image: Array) -> Array:

@@ -79,7 +79,7 @@ class DenseMapper:
         down, snapshot, known = -self._album.poses[key][2, :3], self._album.snapshots[key], self._outlines.get(key)
         if known and known.down @ down > _SAME_DOWN_COSINE:
             return known
-        inverse = snapshot.inverse_depth_per_m()
+        inverse = snapshot.dense_inverse_depth_per_m()
         readings = inverse[::8, ::8][inverse[::8, ::8] > 0]
         depth_m = 1 / float(np.median(readings)) if len(readings) else 0.0
         return _Outline(down, find_levels(snapshot.rays(), inverse, snapshot.noise_per_m, down), depth_m)

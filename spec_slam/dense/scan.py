@@ -50,7 +50,7 @@ def pixel_of(point: Vector, pinhole: Array, image: Array) -> tuple[int, int]:
 
 def clean(snapshot: Snapshot, T_map_camera: Array, levels: list[Level], floor_m: float) -> Scan:
     camera, rays, noise_per_m = snapshot.camera, snapshot.rays(), snapshot.noise_per_m
-    rgb, read, (view_dependence, depth_fault) = snapshot.rgb(), snapshot.inverse_depth_per_m(), snapshot.mask()
+    rgb, read, (view_dependence, depth_fault) = snapshot.rgb(), snapshot.dense_inverse_depth_per_m(), snapshot.mask()
     glossy, inverse = is_glossy(view_dependence), read * ~depth_is_faulty(depth_fault)
     incidence, (is_filled, is_floor, is_safe, is_open) = np.ones_like(read), np.zeros((4, *read.shape), bool)
     tables, floor = _tables_and_floor(levels, T_map_camera, floor_m)

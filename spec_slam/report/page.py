@@ -13,6 +13,7 @@ from spec_slam.core.geometry import Array
 from spec_slam.core.grid import Grid
 from spec_slam.core.journal import Journal
 from spec_slam.core.mesh import Mesh
+from spec_slam.core.objects import PlacedObject
 from spec_slam.core.table import at_most
 from spec_slam.core.trajectory import Trajectory, nearest_stamps
 from spec_slam.core.trust import trust_rgb
@@ -61,6 +62,14 @@ class Page:
             step = max(picture.shape) // _MOST_GRID_PX + 1
             picture = cv2.erode(picture, np.ones((step, step), np.uint8))[::step, ::step]
             self._data["grid"] = _base64(cv2.imencode(".png", picture)[1].tobytes())
+
+    def add_objects(self, objects: list[PlacedObject]) -> None:
+        if objects:
+            shown = Mesh.joined([each.mesh() for each in objects]).coarsened(_MOST_FACES)
+            self._add_layer("Objects", "TRIANGLES", shown.vertices_m, shown.rgb, shown.faces)
+            self._data["layers"][-1]["labels"] = [
+                [each.shape.category, each.label_position_m.tolist()] for each in objects
+            ]
 
     def add_errors(self, truth: Trajectory) -> None:
         ours, theirs = self._trajectory.aligned_with(truth, fit_scale=not self._is_metric)

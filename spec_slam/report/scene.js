@@ -131,5 +131,17 @@ class Scene {
       if (layer.faces) gl.drawElements(gl.TRIANGLES, layer.faces.length, gl.UNSIGNED_INT, 0);
       else gl.drawArrays(gl[layer.mode], 0, layer.points.length / 3);
     }
+    this.drawLabels();
+  }
+
+  drawLabels() {
+    const axes = this.axes(), { clientWidth, clientHeight } = this.canvas;
+    const labels = this.layers.flatMap((layer) => (layer.hidden ? [] : (layer.labels ?? [])));
+    this.canvas.nextElementSibling.replaceChildren(...labels.flatMap(([textContent, point]) => {
+      const [x, y, z] = [0, 3, 6].map((row) => point.reduce((sum, at, axis) => sum + (at - this.centre[axis]) * axes[row + axis], 0));
+      const scale = (1.1 * clientHeight) / (z + this.range), label = Object.assign(document.createElement("span"), { textContent });
+      Object.assign(label.style, { left: `${clientWidth / 2 + scale * x}px`, top: `${clientHeight / 2 - scale * y}px` });
+      return scale > 0 ? [label] : [];
+    }));
   }
 }

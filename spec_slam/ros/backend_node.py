@@ -1,6 +1,7 @@
 """The `backend` node: keyframes in; map updates, map to odom and the map itself out."""
 
 from collections import deque
+from functools import partial
 from pathlib import Path
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
@@ -13,6 +14,7 @@ from spec_slam.backend.keeper import Keeper
 from spec_slam.core.geometry import T_BODY_OPTICAL, invert
 from spec_slam.core.journal import Journal
 from spec_slam.core.messages import FrameNote, Keyframe
+from spec_slam.core.objects import Examination, ObjectReport
 from spec_slam.core.output import check_writable
 from spec_slam.core.warnings import Warnings
 from spec_slam.results import Results
@@ -51,6 +53,8 @@ class BackendNode(SlamNode):
         self._diagnostics = self.create_publisher(DiagnosticArray, topics.DIAGNOSTICS, 10)
         self.create_subscription(UInt8MultiArray, topics.KEYFRAMES, self._on_keyframe, 1)
         self.create_subscription(UInt8MultiArray, topics.FRAMES, self._on_frame, BACKLOG)
+        for topic, kind in ((topics.EXAMINATIONS, Examination), (topics.REPORTS, ObjectReport)):
+            self.create_subscription(UInt8MultiArray, topic, partial(self._on_finding, kind), BACKLOG)
         if self._out:
             self.create_subscription(UInt8MultiArray, topics.NOTES, self._on_note, BACKLOG)
         self.create_subscription(PoseWithCovarianceStamped, topics.INITIAL_POSE, self._on_initial_pose, 1)
@@ -92,6 +96,10 @@ class BackendNode(SlamNode):
         if report.state != State.INITIALISING:
             self._map_to_odom.note(report)
             self._map_to_odom.publish(report.stamp_ns)
+
+    def _on_finding(self, kind: type[Examination | ObjectReport], message: UInt8MultiArray) -> None:
+        self._keeper.note(kind.from_bytes(message.data))
+        self._view.changed()
 
     def _on_note(self, message: UInt8MultiArray) -> None:
         self._journal.add(FrameNote.from_bytes(message.data))

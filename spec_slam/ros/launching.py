@@ -31,6 +31,7 @@ _SETTINGS = {
     "map": "map.path",
     "localize": "map.localize",
     "dense": "dense.enabled",
+    "objects": "objects.enabled",
     "output_dir": "ros.output_dir",
 }
 
@@ -75,8 +76,8 @@ def _actions(context: LaunchContext, camera: str, keys: Mapping[str, str]) -> Se
     if given["nodes"] != "tracker":
         # The last adjustment of a large map takes longer than launch's usual 5 s.
         actions.append(ours("backend", sigterm_timeout="300"))
-        # It ends at once unless its setting, which may be in the parameter file, is on.
-        actions.append(ours("dense"))
+        # Each ends at once unless its setting, which may be in the parameter file, is on.
+        actions += [ours("dense"), ours("objects")]
     if given["record"]:
         prefix = f"/{given['namespace'].strip('/')}/".replace("//", "/")
         recorded = [topic if topic.startswith("/") else prefix + topic for topic in (*topics.values(), TF_STATIC)]

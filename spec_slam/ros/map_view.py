@@ -10,11 +10,13 @@ from sensor_msgs.msg import PointCloud2
 from visualization_msgs.msg import MarkerArray
 
 from spec_slam.backend.backend import Backend
+from spec_slam.backend.objects import placed_objects
 from spec_slam.core.geometry import Array
 from spec_slam.core.table import at_most
 from spec_slam.core.trajectory import Trajectory
 from spec_slam.ros import convert, topics
 from spec_slam.ros.node import LATCHED
+from spec_slam.ros.object_markers import ObjectMarkers
 
 _MOST_PATH_POSES, _MOST_LINKS = 500, 2000
 _LINK_RGBA, _LOOP_RGBA = (0.6, 0.6, 0.6, 0.5), (1.0, 0.6, 0.0, 1.0)
@@ -22,8 +24,14 @@ _LINK_RGBA, _LOOP_RGBA = (0.6, 0.6, 0.6, 0.5), (1.0, 0.6, 0.0, 1.0)
 
 class MapView:
     def __init__(self, node: Node) -> None:
-        kinds = {topics.PATH: Path, topics.LANDMARKS: PointCloud2, topics.GRAPH: MarkerArray}
+        kinds = {
+            topics.PATH: Path,
+            topics.LANDMARKS: PointCloud2,
+            topics.GRAPH: MarkerArray,
+            topics.OBJECTS: MarkerArray,
+        }
         self._publishers = {topic: node.create_publisher(kind, topic, LATCHED) for topic, kind in kinds.items()}
+        self._objects = ObjectMarkers()
         self._shown: set[str] = set()
 
     def changed(self) -> None:
@@ -34,6 +42,7 @@ class MapView:
         self._publish(topics.PATH, lambda: convert.path(_path(backend, segments, T_camera_body), head))
         self._publish(topics.LANDMARKS, lambda: convert.cloud(*backend.main_landmarks(), head))
         self._publish(topics.GRAPH, lambda: _graph(backend, head))
+        self._publish(topics.OBJECTS, lambda: self._objects.markers(placed_objects(backend.map), head))
 
     def _publish(self, topic: str, make: Callable[[], Any]) -> None:
         """Once for each change, and only while somebody looks."""

@@ -64,9 +64,18 @@ def depth_of(message: Any, topic: str) -> Array:
         return in_metres(_decompressed_depth(message, f"an image on {topic}"), MM_PER_M, topic)
     if not is_depth(message):
         raise InputError(f"{topic} is encoded as {message.encoding!r}; depth must be 16UC1 millimetres or 32FC1 metres")
+    return in_metres(_one_channel(message, topic), MM_PER_M, topic)
+
+
+def labels_of(message: Any, topic: str) -> Array:
+    if _DEPTH.get(message.encoding) != "u2":
+        raise InputError(f"{topic} is encoded as {message.encoding!r}; expected mono16 or 16UC1")
+    return _one_channel(message, topic)
+
+
+def _one_channel(message: Any, topic: str) -> Array:
     kind = _DEPTH[message.encoding]
-    pixels = _pixels(message, np.dtype("<>"[bool(message.is_bigendian)] + kind), 1, topic)
-    return in_metres(pixels.astype(kind, copy=False), MM_PER_M, topic)
+    return _pixels(message, np.dtype("<>"[bool(message.is_bigendian)] + kind), 1, topic).astype(kind, copy=False)
 
 
 def calibration_of(info: Any, topic: str, rectified: bool) -> Calibration:

@@ -16,7 +16,7 @@ from spec_slam.tracking.snapshots import take_snapshot
 from spec_slam.tracking.view import View
 
 _SHARE, _PARALLAX, _TURN_RAD = 0.6, 0.14, 0.33
-_TRIANGULATING_PARALLAX = 0.06
+_TRIANGULATING_PARALLAX, _WELL_RANGED = 0.06, 0.03
 _LOST_INTERVAL_NS, _IMU_INTERVAL_NS = 300_000_000, 500_000_000
 
 
@@ -74,7 +74,7 @@ class KeyframeMaker:
         """A keyframe's id follows its landmarks', so one comparison tells which landmarks an update covers."""
         keyframe_id = self.next_id + len(seen.landmarks)
         seen.landmarks["id"] = seen.first_seen["id"] = np.arange(self.next_id, keyframe_id)
-        snapshot = take_snapshot(view, self.is_mounted).to_bytes() if self._takes_snapshots else b""
+        snapshot = self._snapshot(view, seen, local_map, T_odom_camera) if self._takes_snapshots else b""
         self._last = Keyframe(
             id=keyframe_id,
             segment=self.segment,
@@ -97,3 +97,13 @@ class KeyframeMaker:
         move_landmarks(seen.landmarks, T_odom_camera)
         local_map.add(seen.landmarks)
         return self._last
+
+    def _snapshot(self, view: View, seen: Sightings, local_map: LocalMap, T_odom_camera: Array) -> bytes:
+        if self.is_ranged:
+            return take_snapshot(view, self.is_mounted).to_bytes()
+        tracked = local_map.landmarks[["position_m", "spread_m"]][
+            np.isin(local_map.landmarks["id"], seen.tracked["id"])
+        ]
+        points = transform(invert(T_odom_camera), tracked["position_m"])
+        ranged = np.linalg.norm(tracked["spread_m"], axis=1) < _WELL_RANGED * points[:, 2]
+        return take_snapshot(view, self.is_mounted, points[ranged]).to_bytes()

@@ -9,30 +9,45 @@ import numpy as np
 from spec_slam.core.camera import MIN_SIDE_PX, Camera
 from spec_slam.core.geometry import Array, invert
 from spec_slam.core.jit import allocating_kernel
-from spec_slam.core.snapshot import DEPTH_NOISE_PER_M, Snapshot
+from spec_slam.core.snapshot import DEPTH_NOISE_PER_M, Snapshot, depth_png, jpeg, mask_jpeg
 from spec_slam.tracking.stereo import StereoReader
 from spec_slam.tracking.view import View
 
 _AREA_PX = 320 * 240
 _DISPARITY_NOISE_PX = 0.12
+_LANDMARK_NOISE = 0.01  # of the typical inverse depth
 
 
-def take_snapshot(view: View, is_mounted: bool) -> Snapshot:
+def take_snapshot(view: View, is_mounted: bool, landmarks: Array | None = None) -> Snapshot:
+    """`landmarks`, in the camera frame, stand in for the depth that a single camera lacks."""
+    real, image = view.camera, view.frame.image
     if isinstance(view.depth, StereoReader):
         camera, T_keyframe_camera = _shrunk(view.depth.rectified_camera), view.depth.T_left_rectified
         inverse_depth_per_m, px_m = view.depth.match_densely(camera)
-        noise_per_m, sources = _DISPARITY_NOISE_PX / px_m, _sources(view.camera, camera, T_keyframe_camera.tobytes())
+        noise_per_m, sources = _DISPARITY_NOISE_PX / px_m, _sources(real, camera, T_keyframe_camera.tobytes())
     else:
-        camera, T_keyframe_camera = _shrunk(view.camera), invert(view.depth.T_depth_camera)
-        noise_per_m, sources = DEPTH_NOISE_PER_M, _sources(view.camera, camera, np.eye(4).tobytes())
+        camera, T_keyframe_camera = _shrunk(real), invert(view.depth.T_depth_camera)
+        noise_per_m, sources = DEPTH_NOISE_PER_M, _sources(real, camera, np.eye(4).tobytes())
         inverse_depth_per_m = _averaged(view.depth.depth_m, sources[0], view.depth.max_depth_m)
-    image, mask = view.frame.image, None
+    if landmarks is not None:
+        inside = camera.contains(pixels := camera.project(landmarks))
+        inverse_depth_per_m[tuple(pixels[inside].round().astype(int).T[::-1])] = 1 / landmarks[inside, 2]
+        noise_per_m = _LANDMARK_NOISE * float(np.median(1 / landmarks[inside, 2])) if inside.any() else noise_per_m
     while image.shape[1] >= 4 * camera.width:  # or fine texture would alias
         image = cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-    if view.is_masked:
-        mask = _resampled(view.mask.layers, sources[0][:, ::2, ::2], view.camera)
-    rgb = _resampled(image, sources[1], view.camera)
-    return Snapshot.of(camera, rgb, inverse_depth_per_m, mask, noise_per_m, T_keyframe_camera, is_mounted)
+    mask = mask_jpeg(_resampled(view.mask.layers, sources[0][:, ::2, ::2], real)) if view.is_masked else None
+    return Snapshot(
+        stamp_ns=view.frame.stamp_ns,
+        T_keyframe_camera=T_keyframe_camera,
+        lens=np.array([real.width, real.height, *real.parameters]),
+        intrinsics=np.array([camera.width, camera.height, *camera.parameters[:4]]),
+        noise_per_m=noise_per_m,
+        is_sparse=landmarks is not None,
+        is_mounted=is_mounted,
+        colour_jpeg=jpeg(_resampled(image, sources[1], real)),
+        depth_png=depth_png(inverse_depth_per_m),
+        mask_jpeg=np.zeros(0, np.uint8) if mask is None else mask,
+    )
 
 
 def _shrunk(camera: Camera) -> Camera:

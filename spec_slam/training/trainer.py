@@ -10,7 +10,9 @@ from torch import nn
 from tqdm import tqdm
 
 from spec_slam.core.geometry import Array
+from spec_slam.core.torch_device import best_device, quick_arithmetic
 from spec_slam.training.batches import draw_batch
+from spec_slam.training.checkpoint import Checkpoint
 from spec_slam.training.loss import UncertaintyLoss
 from spec_slam.training.model import UncertaintyNet, save_onnx
 from spec_slam.training.samples import SAMPLE
@@ -34,8 +36,7 @@ def stored(samples: Iterable[Array], count: int, path: Path) -> Array:
 
 
 def fit(network: UncertaintyNet, sample_sets: Sequence[Array], steps: int, rate: float, seed: int, out: Path) -> Path:
-    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    native_bfloat16 = device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    device = best_device()
     criterion = UncertaintyLoss()
     trained = nn.ModuleList([network, criterion]).to(device)
     # Muon gets further than Adam in the few steps that a CPU affords, but takes only matrices.
@@ -46,18 +47,12 @@ def fit(network: UncertaintyNet, sample_sets: Sequence[Array], steps: int, rate:
         torch.optim.Muon(matrices, weight_decay=0.05, adjust_lr_fn="match_rms_adamw"),
         torch.optim.AdamW(others, weight_decay=0.0),
     ]
-    parts: list[nn.Module | torch.optim.Optimizer] = [trained, *optimisers]
-
-    checkpoint, done = out / "checkpoint.pt", 0
-    if checkpoint.exists():
-        done, states = torch.load(checkpoint, map_location=device, weights_only=True)
-        for part, state in zip(parts, states, strict=True):
-            part.load_state_dict(state)
+    checkpoint = Checkpoint(out / "checkpoint.pt", [trained, *optimisers], device)
 
     losses = []
-    for step in (bar := tqdm(range(done, steps), "training", steps, initial=done, mininterval=1)):
+    for step in (bar := tqdm(range(checkpoint.done, steps), "training", steps, initial=checkpoint.done, mininterval=1)):
         batch = draw_batch(sample_sets, np.random.default_rng([seed, step]), device)
-        with torch.autocast(device.type, torch.bfloat16, enabled=native_bfloat16):
+        with quick_arithmetic(device):
             logits = network(batch["image"])
         loss = criterion(logits, batch)
         trained.zero_grad()
@@ -70,8 +65,7 @@ def fit(network: UncertaintyNet, sample_sets: Sequence[Array], steps: int, rate:
             optimiser.step()
         losses.append(loss.item())
         if (step + 1) % _CHECKPOINT_STEPS == 0 or step + 1 == steps:
-            torch.save((step + 1, [part.state_dict() for part in parts]), checkpoint.with_suffix(".partial"))
-            checkpoint.with_suffix(".partial").replace(checkpoint)
+            checkpoint.save(step + 1)
             save_onnx(network, out / WEIGHTS_NAME)
             bar.set_postfix(loss=np.mean(losses[-_CHECKPOINT_STEPS:]))
     return out / WEIGHTS_NAME

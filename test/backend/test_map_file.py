@@ -77,7 +77,7 @@ def sql(statement):
         (sql("PRAGMA application_id = 0"), "not a spec_slam map"),
         (sql("PRAGMA user_version = 99"), "format 99"),
         (sql("UPDATE blocks SET crc = 0 WHERE name = 'landmarks.patch'"), "checksum of landmarks.patch"),
-        (sql("UPDATE pictures SET data = substr(data, 2)"), "snapshot"),
+        (sql("UPDATE pictures SET data = substr(data, 2)"), "pictures"),
         (sql("DELETE FROM blocks WHERE name = 'links.first'"), "damaged"),
         (sql("UPDATE facts SET value = 1e12 WHERE name = 'landmarks'"), "damaged"),
     ],
@@ -137,6 +137,6 @@ def test_a_killed_back_end_leaves_a_map_of_all_but_the_last_seconds(walk, tmp_pa
 
 def test_a_map_of_format_1_opens_whole():
     world = read_map(Path(__file__).with_name("format_1.db"))
-    assert [len(table) for table in world.tables().values()] == [2, 108, 147, 1, 0]
+    assert [len(table) for table in world.tables().values()] == [2, 108, 147, 1, 0, 0, 0]
     structure = Structure(world, np.arange(len(world.landmarks)), keeps_record=False)
     assert np.median(np.abs(structure.residuals)) < 1

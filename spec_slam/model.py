@@ -1,0 +1,102 @@
+"""What the mappers make of a map's snapshots, without ROS, and its files."""
+
+import json
+import logging
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+from typing import Self
+
+from tqdm import tqdm
+
+from spec_slam.core.album import Album, MapContents
+from spec_slam.core.config import Config
+from spec_slam.core.errors import DetectorError, naming_missing_extras
+from spec_slam.core.geometry import quaternion_xyzw
+from spec_slam.core.grid import Grid
+from spec_slam.core.mesh import Mesh
+from spec_slam.core.objects import Examination, ObjectReport, PlacedObject
+from spec_slam.core.output import matching, set_aside, writing_to
+from spec_slam.objects.prior import load_priors
+from spec_slam.objects.sighting import Detect
+
+_log = logging.getLogger(__name__)
+
+MODEL_FILES = ("mesh.ply", "grid.yaml", "grid.pgm", "objects.json", "object_[0-9]*_*.ply")
+
+
+def check_mappers(config: Config) -> None:
+    """So that a long run fails at its start instead of its end."""
+    with naming_missing_extras("objects" if config.objects.enabled else "dense"):
+        if config.dense.enabled:
+            import_module("spec_slam.dense.mapper")
+        if config.objects.enabled:
+            import_module("spec_slam.objects.mapper")
+            load_priors(config.objects.priors)
+
+
+def load_detector(config: Config, threads: int | None = None) -> Detect | None:
+    """Without its weights there are no new objects, and all else goes on."""
+    with naming_missing_extras("objects"):
+        from spec_slam.objects.detector import Detector
+    try:
+        return Detector(config.objects.detector, threads or len(os.sched_getaffinity(0)))
+    except DetectorError as error:
+        _log.warning("%s; going on without objects", error)
+        return None
+
+
+def find_objects(config: Config, album: Album, detect: Detect) -> Iterator[Examination | ObjectReport]:
+    from spec_slam.objects.mapper import ObjectMapper
+
+    mapper = ObjectMapper(config.objects, album)
+    for key in tqdm([key for key in album.poses if key not in album.examined], "objects", unit="keyframe", delay=2):
+        yield mapper.examine(key, detect(album.snapshots[key].rgb(halved=False)))
+    yield from mapper.reports(final=True)
+
+
+@dataclass(frozen=True)
+class Model:
+    """Each part is None unless its mapper is enabled."""
+
+    mesh: Mesh | None = None
+    grid: Grid | None = None
+    objects: list[PlacedObject] | None = None
+
+    @classmethod
+    def of(cls, config: Config, contents: MapContents) -> Self:
+        objects = contents.objects if config.objects.enabled else None
+        if not config.dense.enabled:
+            return cls(objects=objects)
+        from spec_slam.dense.mapper import DenseMapper
+
+        mapper = DenseMapper(config.dense, contents.album)
+        mapper.update()
+        return cls(mapper.mesh(), mapper.grid(), objects)
+
+    def save(self, folder: Path) -> None:
+        with writing_to(folder):
+            set_aside(folder, matching(folder, MODEL_FILES))
+            if self.mesh and self.grid:
+                self.mesh.write(folder / "mesh.ply")
+                self.grid.write(folder / "grid.yaml")
+            if self.objects is not None:
+                entries = [_saved(each, number, folder) for number, each in enumerate(self.objects, 1)]
+                (folder / "objects.json").write_text(json.dumps(entries, indent=2) + "\n")
+
+
+def _saved(placed: PlacedObject, number: int, folder: Path) -> dict[str, object]:
+    shape, pose = placed.shape, placed.T_map_object
+    name = f"object_{number}_{re.sub(r'[^a-zA-Z0-9]+', '_', shape.category)[:40]}.ply"
+    placed.mesh().write(folder / name)
+    return {
+        "id": placed.id,
+        "category": shape.category,
+        "pose": [round(value, 6) for value in (*pose[:3, 3].tolist(), *quaternion_xyzw(pose).tolist())],
+        "size": [round(side_m, 4) for side_m in shape.size_m.tolist()],
+        "confidence": round(shape.confidence, 3),
+        "mesh": name,
+    }

@@ -1,0 +1,1 @@
+"""Finds objects in snapshots, and completes their shapes with DeepSDF priors."""

@@ -1,0 +1,1 @@
+"""What makes a shape prior from a folder of meshes."""
