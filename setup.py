@@ -19,7 +19,15 @@ setup(
     python_requires=">=3.11",
     packages=find_packages(include=["spec_slam*"]),
     package_data={
-        "spec_slam": ["py.typed", "uncertainty/*.onnx", "objects/priors/*", "ros/*.xml", "report/*.html", "report/*.js"]
+        "spec_slam": [
+            "py.typed",
+            "uncertainty/*.onnx",
+            "objects/priors/*",
+            "shading/*.onnx",
+            "ros/*.xml",
+            "report/*.html",
+            "report/*.js",
+        ]
     },
     install_requires=[
         "av>=14.1",
@@ -32,7 +40,7 @@ setup(
         "opencv-python-headless>=4.11",
         "rosbags>=0.11",
         "ruamel.yaml>=0.18",
-        "scipy>=1.11",
+        "scipy>=1.12",
         "tqdm>=4.66",
     ],
     extras_require={**EXTRAS, "all": sorted({name for names in EXTRAS.values() for name in names})},

@@ -47,6 +47,8 @@
       enabled: false
       # The mesh's resolution. 0: to suit the scene. A large map gets a coarser one. From 0 to 0.5.
       voxel_m: 0.0
+      # Tell matte from glossy and mirror-like surfaces, and clean their depth by that.
+      finishes: true
       # The occupancy grid's resolution. From 0.02 to 0.5.
       cell_m: 0.05
       # What is lower than this above the floor is no obstacle. From 0.02 to 5.

@@ -20,6 +20,7 @@ from spec_slam.core.grid import Grid
 from spec_slam.core.mesh import Mesh
 from spec_slam.core.objects import Examination, ObjectReport, PlacedObject
 from spec_slam.core.output import matching, set_aside, writing_to
+from spec_slam.core.patches import ShinyPatches
 from spec_slam.objects.prior import load_priors
 from spec_slam.objects.sighting import Detect
 
@@ -65,6 +66,8 @@ class Model:
     mesh: Mesh | None = None
     grid: Grid | None = None
     objects: list[PlacedObject] | None = None
+    shiny: ShinyPatches | None = None
+    """For the map to keep."""
 
     @classmethod
     def of(cls, config: Config, contents: MapContents) -> Self:
@@ -75,7 +78,18 @@ class Model:
 
         mapper = DenseMapper(config.dense, contents.album)
         mapper.update()
-        return cls(mapper.mesh(), mapper.grid(), objects)
+        mesh, album = mapper.mesh(), contents.album
+        if not config.dense.finishes:
+            return cls(mesh, mapper.grid(), objects)
+        from spec_slam.shading.segmentation import segment
+
+        found = segment(mesh, album, mapper.voxel_m)
+        if found.shiny().any():
+            album.shiny = found.patches[found.shiny()]
+            mapper.start_again()
+            mapper.update()
+            found = segment(mesh := mapper.mesh(), album, mapper.voxel_m)
+        return cls(found.applied_to(mesh), mapper.grid(), objects, found.for_the_map(album))
 
     def save(self, folder: Path) -> None:
         with writing_to(folder):

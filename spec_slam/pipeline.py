@@ -88,6 +88,9 @@ class Slam:
             self._call("flush")
         finally:
             results.complete(out)
+        if results.model.shiny:
+            self._call("note", results.model.shiny)
+            self._call("flush")
         return results
 
     def close(self) -> None:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import cv2
 import numpy as np
+import trimesh
 from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
@@ -198,3 +199,8 @@ def read_grid(path):
     occupancy = (255 - cv2.imread(str(path.parent / facts["image"]), cv2.IMREAD_UNCHANGED)[::-1]) / 255
     cells = np.select([occupancy > facts["occupied_thresh"], occupancy < facts["free_thresh"]], [100, 0], -1)
     return Grid(cells.astype(np.int8), facts["resolution"], np.array(facts["origin"]))
+
+
+def read_vertices(path):
+    """With every property, by a reader that is not ours."""
+    return trimesh.load(path, process=False).metadata["_ply_raw"]["vertex"]["data"]

@@ -11,13 +11,16 @@ from spec_slam.backend.history import History
 from spec_slam.backend.loops import LoopDetector
 from spec_slam.backend.map import Map
 from spec_slam.backend.objects import drop_duplicates, note_examination, note_object
+from spec_slam.backend.patches import note_patches
 from spec_slam.backend.pose_graph import close_loop, link_up, note_drift
 from spec_slam.backend.probation import Probation
 from spec_slam.backend.snapshots import keep_snapshot
 from spec_slam.core.config import Config
+from spec_slam.core.findings import Finding
 from spec_slam.core.geometry import Array, invert, moved_covariance, scaled, transform
 from spec_slam.core.messages import LANDMARK, PLACEMENT, Keyframe, MapSummary, MapUpdate
-from spec_slam.core.objects import Examination, ObjectReport
+from spec_slam.core.objects import ObjectReport
+from spec_slam.core.patches import ShinyPatches
 from spec_slam.core.trust import slide_px2, trust
 
 _log = logging.getLogger(__name__)
@@ -70,9 +73,11 @@ class Backend:
     def hint(self, T_map_camera: Array) -> None:
         self._detector.hint(T_map_camera)
 
-    def note(self, finding: Examination | ObjectReport) -> None:
+    def note(self, finding: Finding) -> None:
         if isinstance(finding, ObjectReport):
             note_object(self.map, finding)
+        elif isinstance(finding, ShinyPatches):
+            note_patches(self.map, finding)
         else:
             note_examination(self.map, finding)
 

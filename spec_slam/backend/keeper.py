@@ -9,13 +9,14 @@ from spec_slam.backend.backend import Backend
 from spec_slam.backend.map import Map
 from spec_slam.backend.map_file import MapWriter, read_map
 from spec_slam.backend.objects import placed_objects
+from spec_slam.backend.patches import placed_patches
 from spec_slam.backend.snapshots import survey
 from spec_slam.core.album import Album, MapContents
 from spec_slam.core.config import Config
 from spec_slam.core.errors import ConfigError, InputError, OutputError
+from spec_slam.core.findings import Finding
 from spec_slam.core.geometry import Array
 from spec_slam.core.messages import Keyframe, MapUpdate
-from spec_slam.core.objects import Examination, ObjectReport
 from spec_slam.core.output import set_aside, writing_to
 
 _log = logging.getLogger(__name__)
@@ -77,13 +78,14 @@ class Keeper:
     def hint(self, T_map_camera: Array) -> None:
         self.backend.hint(T_map_camera)
 
-    def note(self, finding: Examination | ObjectReport) -> None:
+    def note(self, finding: Finding) -> None:
         self._mark_unsaved()
         self.backend.note(finding)
 
     def contents(self) -> MapContents:
         album = Album()
         album.arrange(survey(self.backend.map))
+        album.shiny = placed_patches(self.backend.map)
         album.add(self.backend.map.pictures.values())
         return MapContents(
             self.backend.summary(), *self.backend.main_landmarks(), album, placed_objects(self.backend.map)

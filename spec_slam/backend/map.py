@@ -7,6 +7,7 @@ import numpy as np
 from spec_slam.core.geometry import Array, invert, scaled
 from spec_slam.core.jit import allocating_kernel
 from spec_slam.core.messages import KEYFRAME_POSE, LANDMARK, OBSERVATION, Keyframe, move_landmarks
+from spec_slam.core.patches import PATCH
 from spec_slam.core.table import Table
 
 _MIN_SHARED = 10  # a few may be chance fits
@@ -57,6 +58,7 @@ class Map:
         self.pictures: dict[int, bytes] = {}
         """Each snapshot itself, by its id."""
         self.objects, self.sightings = Table(_OBJECT), Table(_SIGHTING)
+        self.patches = Table(np.dtype([("keyframe_id", "i8"), *PATCH.descr]))
         self.shapes: dict[int, bytes] = {}
         self.home: int | None = None
         """The main sub-map of a finished or loaded map. Users' goals are in its frame, which never moves."""

@@ -19,7 +19,7 @@ from spec_slam.core.geometry import Array
 from spec_slam.core.snapshot import content_id
 
 VERSION = 2
-_SINCE_FORMAT = {"snapshots": 2, "objects": 2, "sightings": 2}  # in an older file, such a table is empty
+_SINCE_FORMAT = {"snapshots": 2, "objects": 2, "sightings": 2, "patches": 2}  # in an older file, such a table is empty
 _APPLICATION_ID = int.from_bytes(b"SPSL")
 _BLOCK_BYTES = 1 << 16
 _NEVER_EDITED = ("landmarks.patch", "landmarks.descriptor")  # most of the map
@@ -148,7 +148,8 @@ def _read(database: sqlite3.Connection, version: int) -> Map:
     world.pictures = _read_blobs(database, "pictures", world.snapshots["id"])
     world.shapes = _read_blobs(database, "shapes", world.objects["shape_id"])
     if not np.isin(
-        np.append(world.snapshots["keyframe_id"], world.sightings["keyframe_id"]), world.keyframes["id"]
+        np.concatenate([table["keyframe_id"] for table in (world.snapshots, world.sightings, world.patches)]),
+        world.keyframes["id"],
     ).all():
         raise ValueError("it refers to keyframes that it lacks")
     for rows, table in (

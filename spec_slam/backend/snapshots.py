@@ -3,7 +3,7 @@
 import numpy as np
 
 from spec_slam.backend.map import Map
-from spec_slam.core.geometry import Array, invert, scaled
+from spec_slam.core.geometry import Array, invert, scaled, transform
 from spec_slam.core.ground import nearest_ground
 from spec_slam.core.snapshot import PLACE, Snapshot, Survey, content_id
 
@@ -31,6 +31,8 @@ def hand_over_snapshots(world: Map, row: int, heir: int) -> None:
     for followers, pose in ((table, "T_keyframe_camera"), (world.sightings, "T_keyframe_object")):
         moved = followers["keyframe_id"] == ids[row]
         followers[pose][moved], followers["keyframe_id"][moved] = T_heir_keyframe @ followers[pose][moved], ids[heir]
+    moved, positions_m = world.patches["keyframe_id"] == ids[row], world.patches["position_m"]
+    positions_m[moved], world.patches["keyframe_id"][moved] = transform(T_heir_keyframe, positions_m[moved]), ids[heir]
     dropped = np.flatnonzero(table["keyframe_id"] == ids[heir])[1:-_INHERITED]
     for key in table["id"][dropped].tolist():
         del world.pictures[key]

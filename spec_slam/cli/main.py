@@ -74,6 +74,18 @@ def _parser() -> ArgumentParser:
     mask.add_argument("--out", type=Path, required=True, metavar="FILE.png", help="8-bit; 255 is least trusted")
     _add_config_option(mask)
 
+    normals = commands.add_parser("normals", help="find a still scene's shape from pictures under changing light")
+    normals.add_argument(
+        "input", type=Path, help="a folder of images or in DiLiGenT's layout, an image, a video or a bag"
+    )
+    normals.add_argument("--out", type=Path, required=True, metavar="DIR", help="where the results go")
+    normals.add_argument("--uncalibrated", action="store_true", help="each image has one light, which is to be found")
+    normals.add_argument("--lights", type=Path, metavar="FILE", help="a line of x y z for each image")
+    normals.add_argument("--mask", type=Path, metavar="FILE", help="white on the object")
+    normals.add_argument("--depth", type=Path, metavar="FILE", help="a depth image, to sharpen and fill")
+    normals.add_argument("--linear", action="store_true", help="8-bit images are linear, not sRGB")
+    _add_recording_options(normals)
+
     _add_training(commands.add_parser("train", help="train a model"))
     return parser
 
@@ -94,7 +106,10 @@ def _add_training(parser: ArgumentParser) -> None:
     shapes.add_argument("--size", type=float, metavar="M", help="the usual longest side, if they are not in metres")
     shapes.add_argument("--shapes", type=_positive, default=300, metavar="N", help="how many variants to learn")
     shapes.add_argument("--steps", type=_positive, default=6000, metavar="N", help="how long to train")
-    for model in (train, shapes):
+
+    normals = models.add_parser("normals", help="make the shipped network of `spec-slam normals` again")
+    normals.add_argument("--steps", type=_positive, default=8000, metavar="N", help="how long to train")
+    for model in (train, shapes, normals):
         model.add_argument("--out", type=Path, default="spec_slam_training", metavar="DIR", help="default: %(default)s")
         model.add_argument("--seed", type=_positive, default=1)
 

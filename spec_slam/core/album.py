@@ -3,9 +3,12 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+import numpy as np
+
 from spec_slam.core.geometry import Array
 from spec_slam.core.messages import MapSummary
 from spec_slam.core.objects import PlacedObject
+from spec_slam.core.patches import PATCH
 from spec_slam.core.snapshot import Snapshot, Survey, content_id
 
 
@@ -19,6 +22,8 @@ class Album:
         self.examined: set[int] = set()
         """Those that have been searched for objects."""
         self.is_metric = True
+        self.shiny = np.zeros(0, PATCH)
+        """The patches that are known to be glossy or mirror-like."""
 
     def arrange(self, survey: Survey) -> None:
         places, self.is_metric = survey.places, survey.is_metric

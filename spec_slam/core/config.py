@@ -68,6 +68,7 @@ class DenseConfig:
     voxel_m: float = _setting(
         0.0, "The mesh's resolution. 0: to suit the scene. A large map gets a coarser one.", (0, 0.5)
     )
+    finishes: bool = _setting(True, "Tell matte from glossy and mirror-like surfaces, and clean their depth by that.")
     cell_m: float = _setting(0.05, "The occupancy grid's resolution.", (0.02, 0.5))
     min_height_m: float = _setting(0.08, "What is lower than this above the floor is no obstacle.", (0.02, 5))
     max_height_m: float = _setting(1.5, "The robot passes under what is higher than this.", (0.1, 10))

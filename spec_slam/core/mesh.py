@@ -8,6 +8,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from spec_slam.core.geometry import Array
+from spec_slam.core.reflectance import FINISH_RGB
 
 _PLY_TYPES = {"f": "float", "u": "uchar"}
 
@@ -18,12 +19,19 @@ class Mesh:
     faces: Array = field(default_factory=lambda: np.zeros((0, 3), np.int32))
     """Anticlockwise, seen from outside."""
     rgb: Array = field(default_factory=lambda: np.zeros((0, 3), np.uint8))
+    finishes: Array | None = None
+    """Of each vertex, as in core.reflectance."""
+    confidences: Array | None = None
 
     @classmethod
     def joined(cls, meshes: list["Mesh"]) -> "Mesh":
         firsts = np.cumsum([0, *(len(mesh.vertices_m) for mesh in meshes)])
         faces = np.vstack([mesh.faces + first for mesh, first in zip(meshes, firsts, strict=False)])
         return cls(np.vstack([mesh.vertices_m for mesh in meshes]), faces, np.vstack([mesh.rgb for mesh in meshes]))
+
+    def by_finish(self) -> "Mesh":
+        """In its finishes' colours."""
+        return self if self.finishes is None else Mesh(self.vertices_m, self.faces, FINISH_RGB[self.finishes])
 
     def without_specks(self, least_faces: int) -> "Mesh":
         count = len(self.vertices_m)
@@ -52,6 +60,8 @@ class Mesh:
     def write(self, path: Path) -> None:
         columns = dict(zip("xyz", self.vertices_m.astype("<f4").T, strict=True))
         columns |= dict(zip(("red", "green", "blue"), self.rgb.T, strict=True))
+        extras = {"finish": self.finishes, "confidence": self.confidences}
+        columns |= {name: column for name, column in extras.items() if column is not None}
         faces = np.empty(len(self.faces), [("count", "u1"), ("corners", "<i4", 3)])
         faces["count"], faces["corners"] = 3, self.faces
         header = ["ply", "format binary_little_endian 1.0", f"element vertex {len(self.vertices_m)}"]

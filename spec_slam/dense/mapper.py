@@ -54,7 +54,7 @@ class DenseMapper:
         if changed := self._start_again_if_stale():
             deadline_s = time.monotonic() + seconds
         while (key := next((key for key in self._outlines if key not in self._fused), None)) is not None:
-            scan = clean(album.snapshots[key], album.poses[key], self._outlines[key].levels, self._floor_m)
+            scan = clean(album.snapshots[key], album.poses[key], self._outlines[key].levels, self._floor_m, album.shiny)
             self._volume.fuse(scan)
             self._occupancy.fuse(scan)
             self._fused[key], changed = album.poses[key], True
@@ -64,6 +64,13 @@ class DenseMapper:
             if time.monotonic() > deadline_s:
                 break
         return changed
+
+    @property
+    def voxel_m(self) -> float:
+        return self._volume.voxel_m
+
+    def start_again(self) -> None:
+        self._start(self._floor_m, self.voxel_m)
 
     def mesh(self) -> Mesh:
         return self._volume.mesh()

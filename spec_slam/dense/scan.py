@@ -6,8 +6,9 @@ import cv2
 import numpy as np
 
 from spec_slam.core.camera import Camera
-from spec_slam.core.geometry import Array
+from spec_slam.core.geometry import Array, invert, transform
 from spec_slam.core.jit import kernel
+from spec_slam.core.reflectance import MIRROR
 from spec_slam.core.snapshot import Snapshot
 from spec_slam.core.trust import depth_is_faulty, is_glossy
 from spec_slam.core.vectors import Vector
@@ -48,10 +49,11 @@ def pixel_of(point: Vector, pinhole: Array, image: Array) -> tuple[int, int]:
     )
 
 
-def clean(snapshot: Snapshot, T_map_camera: Array, levels: list[Level], floor_m: float) -> Scan:
+def clean(snapshot: Snapshot, T_map_camera: Array, levels: list[Level], floor_m: float, shiny: Array) -> Scan:
     camera, rays, noise_per_m = snapshot.camera, snapshot.rays(), snapshot.noise_per_m
     rgb, read, (view_dependence, depth_fault) = snapshot.rgb(), snapshot.dense_inverse_depth_per_m(), snapshot.mask()
-    glossy, inverse = is_glossy(view_dependence), read * ~depth_is_faulty(depth_fault)
+    on_shiny, behind_mirror = _by_finish(snapshot, T_map_camera, read, shiny)
+    glossy, inverse = is_glossy(view_dependence) | on_shiny, read * ~(depth_is_faulty(depth_fault) | behind_mirror)
     incidence, (is_filled, is_floor, is_safe, is_open) = np.ones_like(read), np.zeros((4, *read.shape), bool)
     tables, floor = _tables_and_floor(levels, T_map_camera, floor_m)
     for plane in (*tables, *([floor] if floor.any() else [])):
@@ -75,6 +77,32 @@ def clean(snapshot: Snapshot, T_map_camera: Array, levels: list[Level], floor_m:
     depth_m = np.where(known, 1 / np.maximum(inverse, 1e-3), 0)
     parts = depth_m, incidence, is_filled, floor, is_floor, is_safe & known, is_open
     return Scan(camera, T_map_camera, noise_per_m, rays, rgb, *parts)
+
+
+def _by_finish(snapshot: Snapshot, T_map_camera: Array, read: Array, shiny: Array) -> tuple[Array, Array]:
+    """The pixels that look at a patch that is known to shine, and those whose reading lies behind a known mirror."""
+    points, camera = transform(invert(T_map_camera), shiny["position_m"].astype(float)), snapshot.camera
+    shown = camera.contains(pixels := camera.project(points)) & bool(len(snapshot.mask_jpeg))
+    nearest = np.zeros((2, *read.shape), np.float32)
+    _splat(
+        pixels[shown],
+        points[shown, 2].copy(),
+        shiny["radius_m"][shown] * camera.fx,
+        shiny["finish"][shown] == MIRROR,
+        nearest,
+    )
+    return (nearest[0] > 0) & (read < 1.1 * nearest[0]), read < 0.8 * nearest[1] - 3 * snapshot.noise_per_m
+
+
+@kernel
+def _splat(pixels: Array, depths_m: Array, radii_px_m: Array, is_mirror: Array, nearest: Array) -> None:
+    """Inverse depth of every patch, and of the mirrors. A mirror's is drawn small, so that it hides no neighbour."""
+    for at in range(len(pixels)):
+        for layer in range(1 + is_mirror[at]):
+            u, v, reach = round(pixels[at, 0]), round(pixels[at, 1]), int(radii_px_m[at] / depths_m[at] / (1 + layer))
+            for row in range(max(v - reach, 0), min(v + reach + 1, nearest.shape[1])):
+                for column in range(max(u - reach, 0), min(u + reach + 1, nearest.shape[2])):
+                    nearest[layer, row, column] = max(nearest[layer, row, column], 1 / depths_m[at])
 
 
 def _tables_and_floor(levels: list[Level], T_map_camera: Array, floor_m: float) -> tuple[list[Array], Array]:

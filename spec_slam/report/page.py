@@ -56,6 +56,10 @@ class Page:
         if mesh and len(mesh.faces):
             shown = mesh.coarsened(_MOST_FACES)
             self._data["layers"][0]["hidden"] = True
+            if mesh.finishes is not None:  # before the mesh, so that it wins where both are shown
+                name, rgb = "Finish: blue is glossy, pink mirror-like", mesh.by_finish().coarsened(_MOST_FACES).rgb
+                self._add_layer(name, "TRIANGLES", shown.vertices_m, rgb, shown.faces)
+                self._data["layers"][-1]["hidden"] = True
             self._add_layer("Mesh", "TRIANGLES", shown.vertices_m, shown.rgb, shown.faces)
         if grid:
             picture = grid.picture()

@@ -11,11 +11,13 @@ from std_msgs.msg import UInt8MultiArray
 
 from spec_slam.backend.backend import Backend
 from spec_slam.backend.keeper import Keeper
+from spec_slam.core.findings import Finding
 from spec_slam.core.geometry import T_BODY_OPTICAL, invert
 from spec_slam.core.journal import Journal
 from spec_slam.core.messages import FrameNote, Keyframe
 from spec_slam.core.objects import Examination, ObjectReport
 from spec_slam.core.output import check_writable
+from spec_slam.core.patches import ShinyPatches
 from spec_slam.core.warnings import Warnings
 from spec_slam.results import Results
 from spec_slam.ros import convert, topics
@@ -53,7 +55,11 @@ class BackendNode(SlamNode):
         self._diagnostics = self.create_publisher(DiagnosticArray, topics.DIAGNOSTICS, 10)
         self.create_subscription(UInt8MultiArray, topics.KEYFRAMES, self._on_keyframe, 1)
         self.create_subscription(UInt8MultiArray, topics.FRAMES, self._on_frame, BACKLOG)
-        for topic, kind in ((topics.EXAMINATIONS, Examination), (topics.REPORTS, ObjectReport)):
+        for topic, kind in (
+            (topics.EXAMINATIONS, Examination),
+            (topics.REPORTS, ObjectReport),
+            (topics.PATCHES, ShinyPatches),
+        ):
             self.create_subscription(UInt8MultiArray, topic, partial(self._on_finding, kind), BACKLOG)
         if self._out:
             self.create_subscription(UInt8MultiArray, topics.NOTES, self._on_note, BACKLOG)
@@ -75,6 +81,9 @@ class BackendNode(SlamNode):
             finally:
                 if self._out:
                     results.complete(self._out)
+                    if results.model.shiny:
+                        self._keeper.note(results.model.shiny)
+                        self._keeper.flush()
                     self.get_logger().info(f"results are in {self._out}")
 
     def _on_keyframe(self, message: UInt8MultiArray) -> None:
@@ -97,7 +106,7 @@ class BackendNode(SlamNode):
             self._map_to_odom.note(report)
             self._map_to_odom.publish(report.stamp_ns)
 
-    def _on_finding(self, kind: type[Examination | ObjectReport], message: UInt8MultiArray) -> None:
+    def _on_finding(self, kind: type[Finding], message: UInt8MultiArray) -> None:
         self._keeper.note(kind.from_bytes(message.data))
         self._view.changed()
 

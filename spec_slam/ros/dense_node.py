@@ -3,15 +3,18 @@
 import time
 
 from nav_msgs.msg import OccupancyGrid
+from std_msgs.msg import UInt8MultiArray
 from visualization_msgs.msg import MarkerArray
 
+from spec_slam.core.mesh import Mesh
 from spec_slam.ros import convert, topics
 from spec_slam.ros.mapper_node import MapperNode
 from spec_slam.ros.node import LATCHED
+from spec_slam.shading.segmentation import segment
 
 _STEP_S = 0.5
 _MOST_FACES = 80_000
-_MESH_DUTY = 0.2
+_MESH_DUTY = 0.1
 
 
 class DenseNode(MapperNode):
@@ -25,7 +28,11 @@ class DenseNode(MapperNode):
         self.begin()
         self._mapper = DenseMapper(self.config.dense, self.album)
         self._grid = self.create_publisher(OccupancyGrid, topics.MAP, LATCHED)
-        self._mesh = self.create_publisher(MarkerArray, topics.MESH, LATCHED)
+        self._markers = {
+            topic: self.create_publisher(MarkerArray, topic, LATCHED) for topic in (topics.MESH, topics.FINISHES)
+        }
+        self._patches = self.create_publisher(UInt8MultiArray, topics.PATCHES, LATCHED)
+        self._unshown: dict[str, Mesh] = {}
         self._grid_is_due, self._mesh_is_due, self._next_mesh_s = False, False, 0.0
         self.work_on(self.map_all)
 
@@ -37,11 +44,21 @@ class DenseNode(MapperNode):
             if self._grid_is_due:
                 self._grid.publish(convert.occupancy_grid(self._mapper.grid(), self.header()))
                 self._grid_is_due = False
-            if self._mesh_is_due and self._mesh.get_subscription_count() and time.monotonic() > self._next_mesh_s:
-                self._publish_mesh()
+            is_wanted = self.config.dense.finishes or self._markers[topics.MESH].get_subscription_count()
+            if self._mesh_is_due and is_wanted and (began_s := time.monotonic()) > self._next_mesh_s:
+                self._make_mesh()
+                self._mesh_is_due, self._next_mesh_s = False, began_s + (time.monotonic() - began_s) / _MESH_DUTY
+            for topic in [topic for topic in self._unshown if self._markers[topic].get_subscription_count()]:
+                marker = convert.triangles("mesh", self._unshown.pop(topic).coarsened(_MOST_FACES), self.header())
+                self._markers[topic].publish(MarkerArray(markers=[marker]))
         return {"snapshots_waiting": self._mapper.backlog}
 
-    def _publish_mesh(self) -> None:
-        began_s, mesh = time.monotonic(), self._mapper.mesh().coarsened(_MOST_FACES)
-        self._mesh.publish(MarkerArray(markers=[convert.triangles("mesh", mesh, self.header())]))
-        self._mesh_is_due, self._next_mesh_s = False, began_s + (time.monotonic() - began_s) / _MESH_DUTY
+    def _make_mesh(self) -> None:
+        self._unshown[topics.MESH] = mesh = self._mapper.mesh()
+        if self.config.dense.finishes:
+            found = segment(mesh, self.album, self._mapper.voxel_m)
+            self.album.shiny, self._unshown[topics.FINISHES] = (
+                found.patches[found.shiny()],
+                found.applied_to(mesh).by_finish(),
+            )
+            self._patches.publish(convert.packed(found.for_the_map(self.album)))

@@ -20,10 +20,12 @@ TF, TF_STATIC, DIAGNOSTICS, ODOM, INITIAL_POSE = "tf", "tf_static", "diagnostics
 POSE, PATH, LANDMARKS, GRAPH = "spec_slam/pose", "spec_slam/path", "spec_slam/landmarks", "spec_slam/graph"
 UNCERTAINTY, OVERLAY = "spec_slam/uncertainty", "spec_slam/overlay"
 MAP, MESH, OBJECTS, MASKS = "map", "spec_slam/mesh", "spec_slam/objects", "spec_slam/instance_masks"
+FINISHES = "spec_slam/finishes"
 DEPTH, DEPTH_INFO = "spec_slam/depth/image", "spec_slam/depth/camera_info"
 # Between our own nodes.
 KEYFRAMES, UPDATES, STATUS = "spec_slam/internal/keyframes", "spec_slam/internal/updates", "spec_slam/internal/status"
 FRAMES, DONE = "spec_slam/internal/frames", "spec_slam/internal/done"
 NOTES, SURVEY = "spec_slam/internal/notes", "spec_slam/internal/survey"
 EXAMINATIONS, REPORTS = "spec_slam/internal/examinations", "spec_slam/internal/reports"
+PATCHES = "spec_slam/internal/patches"
 WANTED, SNAPSHOTS = "spec_slam/internal/wanted", "spec_slam/internal/snapshots"

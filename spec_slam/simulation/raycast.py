@@ -8,6 +8,7 @@ import numpy as np
 
 from spec_slam.core.geometry import Array, transform
 from spec_slam.core.jit import kernel
+from spec_slam.core.reflectance import fresnel, lobe
 from spec_slam.core.vectors import Vector, dot, moved, product, scaled, turned, unit, vector
 from spec_slam.simulation.intersect import bounding_spheres, nearest_hit
 from spec_slam.simulation.scene import Scene
@@ -47,8 +48,8 @@ def render(scene: Scene, rays: Array, T_world_camera: Array) -> Layers:
     out = np.zeros((height, width, FACING + 1), np.float32)
     geometry = scene.surfaces, bounding_spheres(scene.surfaces), scene.room_size_m
     _trace(*geometry, scene.atlas, lights, scene.ambient, origins, directions, pixel_rad, out)
-    diffuse, highlight, mirrored, fresnel = (out[..., at : at + 3] for at in (DIFFUSE, HIGHLIGHT, MIRRORED, FRESNEL))
-    specular = highlight + fresnel * _frosted(mirrored, out[..., ROUGHNESS], pixel_rad)
+    diffuse, highlight, mirrored, shares = (out[..., at : at + 3] for at in (DIFFUSE, HIGHLIGHT, MIRRORED, FRESNEL))
+    specular = highlight + shares * _frosted(mirrored, out[..., ROUGHNESS], pixel_rad)
     return Layers(diffuse, specular, *(out[..., at] for at in (DEPTH, MIRRORED_DEPTH, ROUGHNESS, BEND, FACING)))
 
 
@@ -115,10 +116,8 @@ def _lamp_light(
         incidence, falloff = max(dot(normal, towards), 0.0), 1 / (1 + dot(offset, offset))
         irradiance = moved(irradiance, power, incidence * falloff)
         if roughness > 0:
-            width2 = (0.02 + roughness**2) ** 2
-            lobe = width2 / (dot(glossy_normal, unit(moved(towards, view, 1.0))) ** 2 * (width2 - 1) + 1) ** 2
-            masking = incidence / ((incidence + 0.1) * (abs(dot(normal, view)) + 0.1))
-            highlight = moved(highlight, power, 0.25 * lobe * masking * falloff)
+            halfway = dot(glossy_normal, unit(moved(towards, view, 1.0)))
+            highlight = moved(highlight, power, lobe(halfway, incidence, dot(normal, view), roughness) * falloff)
     return irradiance, highlight
 
 
@@ -165,17 +164,16 @@ def _trace(
                 irradiance, highlight = _lamp_light(lights, lit, origin, normal, glossy_normal, view, roughness)
                 glow = ambient * (0.8 + 0.15 * normal[2] + 0.1 * normal[0]) + surface.emission
                 radiance = product(albedo, moved(irradiance, white, glow))
-                grazing = (1 - facing) ** 5 * (1 - roughness)
-                fresnel = gloss * (surface.reflectance + (1 - surface.reflectance) * grazing)
+                mirroring = gloss * fresnel(facing, surface.reflectance, roughness)
                 for channel in range(3):
-                    pixel[MIRRORED if bounce else DIFFUSE :][channel] = radiance[channel] * (1 - fresnel)
+                    pixel[MIRRORED if bounce else DIFFUSE :][channel] = radiance[channel] * (1 - mirroring)
                 pixel[MIRRORED_DEPTH] = travelled_m * depth_per_m
                 if bounce == 0:
                     pixel[DEPTH], pixel[FACING], pixel[ROUGHNESS] = pixel[MIRRORED_DEPTH], facing, roughness
                 if not gloss:
                     break
                 for channel in range(3):
-                    weight = fresnel * (1 + 0.7 * surface.metal * (min(2 * albedo[channel], 1.0) - 1))
+                    weight = mirroring * (1 + 0.7 * surface.metal * (min(2 * albedo[channel], 1.0) - 1))
                     pixel[FRESNEL + channel], pixel[HIGHLIGHT + channel] = weight, weight * highlight[channel]
                 curved = surface.kind != 0 and abs(normal[2]) < 0.9999
                 pixel[BEND] = surface.wave_slope / surface.wave_length_m + curved

@@ -137,6 +137,6 @@ def test_a_killed_back_end_leaves_a_map_of_all_but_the_last_seconds(walk, tmp_pa
 
 def test_a_map_of_format_1_opens_whole():
     world = read_map(Path(__file__).with_name("format_1.db"))
-    assert [len(table) for table in world.tables().values()] == [2, 108, 147, 1, 0, 0, 0]
+    assert [len(table) for table in world.tables().values()] == [2, 108, 147, 1, 0, 0, 0, 0]
     structure = Structure(world, np.arange(len(world.landmarks)), keeps_record=False)
     assert np.median(np.abs(structure.residuals)) < 1

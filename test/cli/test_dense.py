@@ -7,11 +7,12 @@ from commands import spec_slam
 from floors import DENSE
 from scenes import Run
 from spec_slam.core.grid import FREE, OCCUPIED, UNKNOWN
-from writers import read_grid, read_trajectory
+from writers import read_grid, read_trajectory, read_vertices
 
 
 def test_a_dense_run_is_rebuilt_from_its_map(folder, tmp_path):
     spec_slam("run", folder, "--out", tmp_path / "a", "--dense", "--max-frames", 30)
+    assert set(read_vertices(tmp_path / "a/mesh.ply").dtype.names) >= {"finish", "confidence"}
     mesh, grid = open3d.io.read_triangle_mesh(tmp_path / "a/mesh.ply"), read_grid(tmp_path / "a/grid.yaml")
     assert len(mesh.triangles) > 10_000
     assert np.asarray(mesh.vertex_colors).std() > 0.05

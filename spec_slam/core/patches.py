@@ -1,0 +1,18 @@
+"""The finish of the mapped surfaces, a small patch at a time."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from spec_slam.core.geometry import Array
+from spec_slam.core.messages import Message
+
+PATCH = np.dtype([("position_m", "f4", 3), ("radius_m", "f4"), ("finish", "u1"), ("confidence", "f4")])
+
+
+@dataclass(frozen=True)
+class ShinyPatches(Message):
+    """Replaces those that the map has. Each lies in the camera frame of a snapshot that saw it."""
+
+    snapshot_ids: Array
+    patches: Array
