@@ -11,7 +11,7 @@ from spec_slam.core.geometry import Array
 from spec_slam.shading.lambert import unit
 
 _FLIP = np.array([1, -1, -1])  # between our axes and the optical frame
-_REACH_PX = 12.0  # over which the normals count for more than the sensor
+_REACH_PX = 30.0  # over which the normals count for more than the sensor
 _STEP_PX, _ROUNDS, _GHOST = 1.0, 4, 1.12
 
 

@@ -23,7 +23,7 @@ from spec_slam.shading.uncalibrated import SURE_HIGHLIGHTS, estimate_lights, rel
 _CHUNK_READINGS = 500_000
 _LEAST_SPREAD, _LEAST_CHANGE = 0.02, 0.004
 _FOR_THE_NETWORK, _FOR_NINE = 6, 12  # images
-_BRIGHTEST_ALBEDO, _REALIGNMENTS = 0.6, 5
+_BRIGHTEST_ALBEDO, _REALIGNMENTS = 0.6, 3
 
 
 @dataclass(frozen=True)
