@@ -7,6 +7,7 @@ from spec_slam.core.geometry import Array
 from spec_slam.core.jit import allocating_kernel
 from spec_slam.core.residuals import linearise, ray_chi2, robust_weights
 from spec_slam.core.trust import sensor_depth_applies, weighted
+from spec_slam.core.vectors import dot, vector
 
 _STEP_SIGMA = 0.5  # damping, as a share of a landmark's range; all that holds one with no depth and one view
 _MOST_CHI2, _PRIOR_FREEDOM = 30.0, 2
@@ -32,7 +33,7 @@ class Structure:
         self.range_m = np.linalg.norm(self.positions_m - hosts_m, axis=1)
         self._sight = (self.positions_m - hosts_m) / self.range_m[:, None]
         points = _in_cameras(self._map.keyframes["T_map_camera"], self.keyframe, self.positions_m, self.landmark)
-        self.residuals, self._jacobians = linearise(points, self.observations)
+        self.residuals, self.jacobians = linearise(points, self.observations)
         self.weights = robust_weights(self.residuals, widening)
         if self._keeps_record:
             self.weights[:, :2] /= self._unsteadiness()[self.landmark, None]
@@ -44,19 +45,14 @@ class Structure:
         freedom = np.maximum(2 * np.bincount(self.landmark, minlength=count) - 3, 0)
         return np.maximum((chi2 + _PRIOR_FREEDOM) / (freedom + _PRIOR_FREEDOM), 0.5)
 
-    def normal_equations(self, used: Array | bool = True) -> tuple[Array, Array, Array]:
-        """Each landmark's damped information matrix, its inverse, and its step, from the `used` observations."""
-        poses, weights = self._map.keyframes["T_map_camera"], self.weights * np.reshape(used, (-1, 1))
-        information, gradient = _accumulate(
-            poses, self.keyframe, self.landmark, self.residuals, self._jacobians, weights, len(self.landmarks)
-        )
-        information += np.eye(3) / (_STEP_SIGMA * self.range_m[:, None, None]) ** 2
-        covariance = np.linalg.inv(information)
-        return information, covariance, -(covariance @ gradient[..., None])[..., 0]
+    def steps_alone(self) -> tuple[Array, Array]:
+        """Each landmark's damped covariance and its step, if the poses stay."""
+        linearised, damping = (self.residuals, self.jacobians, self.weights), (_STEP_SIGMA * self.range_m) ** -2
+        return _steps(self._map.keyframes["T_map_camera"], self.keyframe, self.landmark, *linearised, damping)
 
     def refine(self) -> None:
         """One Gauss-Newton step on every landmark."""
-        _, covariance, step_m = self.normal_equations()
+        covariance, step_m = self.steps_alone()
         along = np.einsum("ni,nij,nj->n", self._sight, covariance, self._sight)
         self._map.landmarks["spread_m"][self.landmarks] = self._sight * np.sqrt(along)[:, None]
         self.move(step_m)
@@ -83,9 +79,10 @@ def _in_cameras(poses: Array, keyframe: Array, positions_m: Array, landmark: Arr
 
 
 @allocating_kernel
-def _accumulate(
-    poses: Array, keyframe: Array, landmark: Array, residuals: Array, jacobians: Array, weights: Array, count: int
+def _steps(
+    poses: Array, keyframe: Array, landmark: Array, residuals: Array, jacobians: Array, weights: Array, damping: Array
 ) -> tuple[Array, Array]:
+    count = len(damping)
     information, gradient, in_map = np.zeros((count, 3, 3)), np.zeros((count, 3)), np.empty(3)
     for i in range(len(keyframe)):
         k, point = keyframe[i], landmark[i]
@@ -97,4 +94,18 @@ def _accumulate(
                 gradient[point, a] += weights[i, row] * in_map[a] * residuals[i, row]
                 for b in range(3):
                     information[point, a, b] += weights[i, row] * in_map[a] * in_map[b]
-    return information, gradient
+    covariance, steps_m = np.empty((count, 3, 3)), np.empty((count, 3))
+    for point in range(count):
+        matrix = information[point]
+        for a in range(3):
+            matrix[a, a] += damping[point]
+        for a in range(3):
+            for b in range(3):
+                c, d, e, f = (a + 1) % 3, (a + 2) % 3, (b + 1) % 3, (b + 2) % 3
+                covariance[point, a, b] = matrix[c, e] * matrix[d, f] - matrix[c, f] * matrix[d, e]
+        determinant = dot(vector(matrix[0]), vector(covariance[point, 0]))
+        for a in range(3):
+            for b in range(3):
+                covariance[point, a, b] /= determinant
+            steps_m[point, a] = -dot(vector(covariance[point, a]), vector(gradient[point]))
+    return covariance, steps_m
