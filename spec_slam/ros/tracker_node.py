@@ -18,7 +18,7 @@ from spec_slam.ros.mounting import Mounting
 from spec_slam.ros.node import SlamNode
 from spec_slam.ros.tracker_output import TrackerOutput
 from spec_slam.sources.assembler import Capture
-from spec_slam.tracking.result import State
+from spec_slam.tracking.result import State, TrackResult
 from spec_slam.tracking.tracker import Tracker
 from spec_slam.warm_up import rehearse_tracking
 
@@ -67,12 +67,15 @@ class TrackerNode(SlamNode):
         if not self._counts:
             self._tracker.start_at(*self._mounting.first_pose(camera_frame))
         self._link.deliver_to(self._tracker)
-        result = self._tracker.track(frame)
+
+        def announce(early: TrackResult) -> None:
+            self._output.publish_pose(early, camera_frame)
+            self._latencies_s.append(time.monotonic() - arrived_s)
+
+        result = self._tracker.track(frame, announce)
         self._counts[result.state] += 1
         if result.state is not State.DROPPED:
             self._state, self._inliers, self._is_metric = result.state, len(result.pixels), result.is_metric
-            self._output.publish_pose(result, camera_frame)
-            self._latencies_s.append(time.monotonic() - arrived_s)
             if result.keyframe is not None:
                 self._link.send(result.keyframe)
             self._output.report(result, camera_frame, self._link.outbox.is_connected(time.monotonic()))

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from spec_slam.core.geometry import T_BODY_OPTICAL, Array, invert, make_pose, to_twist
+from spec_slam.core.imu import GRAVITY_M_S2
 
-GRAVITY_M_S2 = np.array([0.0, 0.0, -9.81])
 GYRO_NOISE_RAD_S, ACCEL_NOISE_M_S2 = 2e-4, 2e-3  # per square root of a hertz
 
 
@@ -37,7 +37,7 @@ class Walk:
             before, now, after = (self.pose(time_s + offset_s) for offset_s in (-step_s, 0, step_s))
             turn_rad_s = to_twist(invert(before) @ after)[:3] / (2 * step_s)
             acceleration_m_s2 = (before - 2 * now + after)[:3, 3] / step_s**2
-            rows.append([time_s, *turn_rad_s, *now[:3, :3].T @ (acceleration_m_s2 - GRAVITY_M_S2)])
+            rows.append([time_s, *turn_rad_s, *now[:3, :3].T @ (acceleration_m_s2 + GRAVITY_M_S2 * np.eye(3)[2])])
         rng = np.random.default_rng(self.seed)
         density = np.array([0] + [GYRO_NOISE_RAD_S] * 3 + [ACCEL_NOISE_M_S2] * 3)
         bias = 10 * density * rng.standard_normal(7)

@@ -10,7 +10,7 @@ from spec_slam.core.geometry import Array, transform
 from spec_slam.core.jit import allocating_kernel, kernel
 from spec_slam.core.residuals import median
 
-_REACH = 3  # samples on each side of the centre
+_SAMPLES = 4  # along each side of the window; a sensor's neighbouring pixels share their noise
 _NEAREST_M = 0.1
 
 
@@ -70,19 +70,19 @@ def _fit_planes(depth_m: Array, pixels: Array, step_px: int, max_depth_m: float)
             centre = max(centre, _inverse_depth(depth_m, x + dx, y + dy, max_depth_m))
         tolerance = 0.015 + (0.04 + 0.012 * step_px) * centre
         n = su = sv = sd = suu = suv = svv = sud = svd = 0.0
-        for v in range(-_REACH * step_px, _REACH * step_px + 1, step_px):
-            for u in range(-_REACH * step_px, _REACH * step_px + 1, step_px):
+        for v in range((1 - _SAMPLES) * step_px, _SAMPLES * step_px, 2 * step_px):
+            for u in range((1 - _SAMPLES) * step_px, _SAMPLES * step_px, 2 * step_px):
                 d = _inverse_depth(depth_m, x + u, y + v, max_depth_m)
                 if d > 0 and abs(d - centre) < tolerance:
                     n, su, sv, sd = n + 1, su + u, sv + v, sd + d
                     suu, suv, svv, sud, svd = suu + u * u, suv + u * v, svv + v * v, sud + u * d, svd + v * d
-        if n < 6:
+        if n < 3:
             continue
-        ridge = 8.0 * step_px**2  # keeps the slope small when the samples lie along a line
+        ridge = 3.0 * step_px**2  # keeps the slope small when the samples lie along a line
         suu, suv, svv = suu - su * su / n + ridge, suv - su * sv / n, svv - sv * sv / n + ridge
         sud, svd = sud - su * sd / n, svd - sv * sd / n
         determinant = suu * svv - suv * suv
         slope_u, slope_v = (svv * sud - suv * svd) / determinant, (suu * svd - suv * sud) / determinant
         fits[index, 0] = sd / n + slope_u * (pixels[index, 0] - x - su / n) + slope_v * (pixels[index, 1] - y - sv / n)
-        fits[index, 1], fits[index, 2], fits[index, 3] = slope_u, slope_v, n / (2 * _REACH + 1) ** 2
+        fits[index, 1], fits[index, 2], fits[index, 3] = slope_u, slope_v, n / _SAMPLES**2
     return fits

@@ -19,7 +19,7 @@ from spec_slam.uncertainty.network import Mask
 CORNER = np.dtype([("pixel", "f8", 2), ("level", "i8"), ("score", "f4"), ("descriptor", "u8", 4)])
 
 _HALF_PATCH = PATCH_PX // 2
-_CELLS = 800
+_CELLS = 640
 _WEAKEST_GRADIENT = 0.45  # grey levels per pixel, in the corner's weaker direction
 _ORB = cv2.ORB.create(nlevels=1, edgeThreshold=0)
 

@@ -57,7 +57,7 @@ class StereoReader:
 
     @property
     def rectified_camera(self) -> Camera:
-        rig, (height, width) = self._rig, self._rig.maps[0][0].shape[:2]
+        rig, (height, width) = self._rig, self._rig.maps[0][0].shape
         return Camera(width, height, rig.focal_px, rig.focal_px, *rig.centre_px.tolist())
 
     @property
@@ -97,7 +97,7 @@ def _rectification(left: Camera, right: Camera, pose_bytes: bytes) -> _Rectifica
     points, maps = at_unit_depth(rays) @ rotation, []
     for camera, turned in ((left, points), (right, points @ T_left_right[:3, :3])):
         pixels = np.nan_to_num(camera.project(turned), nan=-9).reshape(height, width, 2).astype(np.float32)
-        maps.append(cv2.convertMaps(pixels[..., 0], pixels[..., 1], cv2.CV_16SC2))
+        maps.append((pixels[..., 0].copy(), pixels[..., 1].copy()))
     return _Rectification(rotation, left.fx, centre_px, baseline_m, maps)
 
 

@@ -1,5 +1,6 @@
 """The tracker. It works in the odom frame, so its pose never jumps; the back end's corrections move the map."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -30,6 +31,7 @@ from spec_slam.uncertainty.network import Mask, UncertaintyNetwork
 
 _TRIES_BEFORE_FRESH_START = 3
 _MOST_COASTING_SIGMA_M = 0.5
+_SOUGHT = 1.1  # landmarks, for each that is to be in view
 _NO_SLIP = np.eye(4)
 
 
@@ -39,27 +41,31 @@ class Tracker:
         self._config, self._start_state = config, State.TRACKING if founds_map else State.INITIALISING
         self._network = UncertaintyNetwork(config.mask.weights) if config.mask.network else None
         self._noise, self._map, self._motion, self._placement = SensorNoise(), LocalMap(), Motion(), Placement()
-        self._locator = Locator(self._motion, 3 * config.tracking.features // 2)
+        self._locator = Locator(self._motion, round(_SOUGHT * config.tracking.features))
         self._keyframes = KeyframeMaker(self._motion, config, first_id)
         self._view: View | None = None
         self._fix: Fix | None = None
         self._bootstrap: Bootstrap | None = None
         self._failures = 0
 
-    def track(self, frame: Frame) -> TrackResult:
+    def track(self, frame: Frame, announce: Callable[[TrackResult], None] = lambda _: None) -> TrackResult:
+        """`announce` gets the pose as soon as it is known, before the slow work on a keyframe."""
         if not follows(frame.stamp_ns, self._view.frame.stamp_ns if self._view else None):
             return TrackResult(frame.stamp_ns, State.DROPPED)
         view = self._take_in(frame)
         fix = self._locator.locate(view, self._map)
         if fix is None:
-            return self._go_on_blind(view)
+            announce(result := self._go_on_blind(view))
+            return result
         fix, slip = self._meet_dead_reckoning(view, fix) if self._motion.is_coasting else (fix, _NO_SLIP)
         self._learn_from(view, fix)
         weights = trust(slide_px2(self._map.landmarks["evidence"][fix.rows[fix.inliers]]))
-        is_lost, covariance, keyframe = self._placement.state is State.LOST, fix.covariance(weights.mean()), None
-        if slip is not _NO_SLIP or self._keyframes.is_due(view, fix, float(weights.sum()), is_lost):
+        covariance = fix.covariance(weights.mean())
+        announce(result := self._result(view, covariance, None))
+        if slip is not _NO_SLIP or self._keyframes.is_due(view, fix, weights.sum(), result.state is State.LOST):
             keyframe = self._add_keyframe(view, self._keyframes.sightings(view, fix, self._map), covariance, slip)
-        return replace(self._result(view, covariance, keyframe), pixels=fix.pixels[fix.inliers], trust=weights)
+            result = self._result(view, covariance, keyframe)
+        return replace(result, pixels=fix.pixels[fix.inliers], trust=weights)
 
     def apply(self, update: MapUpdate) -> None:
         """Takes the back end's map, placed so that the last frame's odometry stays exactly what it was."""

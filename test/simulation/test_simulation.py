@@ -3,7 +3,8 @@ import pytest
 
 from scenes import CAMERA
 from spec_slam.core.geometry import from_twist, invert, transform
-from spec_slam.simulation.motion import GRAVITY_M_S2, Walk
+from spec_slam.simulation.motion import Walk
+from spec_slam.core.imu import GRAVITY_M_S2
 from spec_slam.simulation.raycast import render
 from spec_slam.simulation.recording import SimulatedRecording, room
 
@@ -35,7 +36,7 @@ def test_the_imu_integrates_to_the_true_motion():
     walk, step_s = Walk(4), 1 / 200
     pose, velocity = walk.pose(0), (walk.pose(1e-4) - walk.pose(-1e-4))[:3, 3] / 2e-4
     for row in walk.imu(1.0):
-        velocity = velocity + (pose[:3, :3] @ row[4:] + GRAVITY_M_S2) * step_s
+        velocity = velocity + (pose[:3, :3] @ row[4:] - [0, 0, GRAVITY_M_S2]) * step_s
         pose = pose @ from_twist(np.append(row[1:4] * step_s, [0, 0, 0]))
         pose[:3, 3] += velocity * step_s
     assert pose == pytest.approx(walk.pose(1.0), abs=0.04)
