@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
+from threading import Event
 from typing import Self
 
 from tqdm import tqdm
@@ -15,10 +16,11 @@ from tqdm import tqdm
 from spec_slam.core.album import Album, MapContents
 from spec_slam.core.config import Config
 from spec_slam.core.errors import DetectorError, naming_missing_extras
+from spec_slam.core.findings import Finding
 from spec_slam.core.geometry import quaternion_xyzw
 from spec_slam.core.grid import Grid
 from spec_slam.core.mesh import Mesh
-from spec_slam.core.objects import Examination, ObjectReport, PlacedObject
+from spec_slam.core.objects import PlacedObject
 from spec_slam.core.output import matching, set_aside, writing_to
 from spec_slam.core.patches import ShinyPatches
 from spec_slam.objects.prior import load_priors
@@ -50,11 +52,14 @@ def load_detector(config: Config, threads: int | None = None) -> Detect | None:
         return None
 
 
-def find_objects(config: Config, album: Album, detect: Detect) -> Iterator[Examination | ObjectReport]:
+def find_objects(config: Config, album: Album, detect: Detect, stop: Event | None = None) -> Iterator[Finding]:
+    """`stop` ends the search early, with the objects so far."""
     from spec_slam.objects.mapper import ObjectMapper
 
     mapper = ObjectMapper(config.objects, album)
     for key in tqdm([key for key in album.poses if key not in album.examined], "objects", unit="keyframe", delay=2):
+        if stop and stop.is_set():
+            break
         yield mapper.examine(key, detect(album.snapshots[key].rgb(halved=False)))
     yield from mapper.reports(final=True)
 

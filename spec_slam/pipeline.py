@@ -3,6 +3,7 @@
 import logging
 import time
 from pathlib import Path
+from threading import Event
 from typing import Any, Self
 
 from spec_slam.backend.process import BackendProcess
@@ -78,9 +79,12 @@ class Slam:
     def save_map(self, path: str | Path) -> None:
         self._call("save_copy", Path(path).expanduser())
 
-    def finish(self, truth: Trajectory | None = None, **notes: Any) -> Results:
-        """Adjusts the whole map, and runs the mappers. `truth` is for the report, and `notes` go into the summary."""
-        self._find_objects()
+    def finish(self, truth: Trajectory | None = None, stop: Event | None = None, **notes: Any) -> Results:
+        """Adjusts the whole map, and runs the mappers.
+
+        `truth` is for the report, `stop` cuts the search for objects short, and `notes` go into the summary.
+        """
+        self._find_objects(stop)
         results = Results.of(self.config, self._journal, self._call("finish"))
         results.truth, out = truth, self._out if self._journal.poses else None
         results.summary.update(notes)
@@ -113,12 +117,12 @@ class Slam:
             self._backend.ask("process", keyframe)
             self._frames_since_question = 0
 
-    def _find_objects(self) -> None:
+    def _find_objects(self, stop: Event | None) -> None:
         """Before the last adjustment, so that it is made without the landmarks on people."""
         if self._detect:
             album = self._call("contents").album
             try:
-                for finding in find_objects(self.config, album, self._detect):
+                for finding in find_objects(self.config, album, self._detect, stop):
                     self._call("note", finding)
             except Exception as error:  # whatever befalls the object mapper, the run's results are still wanted
                 _log.warning("the object mapper has stopped: %r", error)

@@ -34,7 +34,11 @@ def _step(world: Map, structure: Structure, keyframes: Array) -> None:
     slots[keyframes] = np.arange(len(keyframes))
     rows = np.flatnonzero(slots[structure.keyframe] >= 0)
     rows = rows[np.argsort(structure.landmark[rows], kind="stable")]
-    slot, landmark, (covariance, alone_m) = slots[structure.keyframe[rows]], structure.landmark[rows], structure.steps_alone()
+    slot, landmark, (covariance, alone_m) = (
+        slots[structure.keyframe[rows]],
+        structure.landmark[rows],
+        structure.steps_alone(),
+    )
     linearised = structure.residuals, structure.jacobians, structure.weights
     information, gradient, follows = _reduced(poses[keyframes], rows, slot, landmark, *linearised, covariance, alone_m)
     information += np.diag(np.tile(_POSE_DAMPING, len(keyframes)))

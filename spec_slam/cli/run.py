@@ -43,14 +43,15 @@ def execute(arguments: Namespace) -> int:
             "seconds": seconds,
             "warnings": warnings.messages,
         }
-        summary = slam.finish(read_truth(arguments.input), **notes).summary
+        stop.clear()  # another Ctrl-C ends the search for objects
+        summary = slam.finish(read_truth(arguments.input), stop, **notes).summary
     if summary["tracked"]:
         way = "over {distance_m:.1f} m" if summary["metric_scale"] else "at an unknown scale"
         print(f"Tracked {{tracked}} of {{frames}} frames {way}.".format(**summary))
         print(f"Results are in {arguments.out}; start with report.html")
     elif summary["frames"] == arguments.max_frames and not failure:
         print(f"Tracking had not begun after {arguments.max_frames} frames.")
-    elif not (failure or stop.is_set()):
+    elif not (failure or summary["interrupted"]):
         wanted = (
             f"shows a place in {config.map.path}"
             if config.map.path
@@ -59,7 +60,7 @@ def execute(arguments: Namespace) -> int:
         failure = InputError(f"none of the {summary['frames']} frames {wanted}")
     if failure:
         raise failure
-    return INTERRUPTED if stop.is_set() else 0
+    return INTERRUPTED if summary["interrupted"] or stop.is_set() else 0
 
 
 def track_all(slam: Slam, frames: Iterator[Frame], count: int, name: str, stop: Event | None = None) -> None:

@@ -19,6 +19,7 @@ from spec_slam.core.objects import Examination, ObjectReport
 from spec_slam.core.output import check_writable
 from spec_slam.core.patches import ShinyPatches
 from spec_slam.core.warnings import Warnings
+from spec_slam.model import check_mappers
 from spec_slam.results import Results
 from spec_slam.ros import convert, topics
 from spec_slam.ros.internal import BackendStatus, FrameReport
@@ -38,6 +39,7 @@ class BackendNode(SlamNode):
         self._out = Path(self.config.ros.output_dir).expanduser() if self.config.ros.output_dir else None
         if self._out:
             check_writable(self._out)
+            check_mappers(self.config)
         self._warnings = Warnings()
         self._keeper = Keeper(self.config, keep_history=self._out is not None)
         MapServices(self, self._keeper, self._on_new_map)

@@ -12,9 +12,11 @@ import pytest
 from floors import DENSE
 from scenes import Run
 from spec_slam import Config, Slam
+from spec_slam.backend.keeper import Keeper
 from spec_slam.backend.map_file import MapWriter, read_map
 from spec_slam.backend.structure import Structure
 from spec_slam.core.errors import BackendError, InputError, OutputError
+from spec_slam.model import Model
 
 
 @pytest.fixture
@@ -133,6 +135,16 @@ def test_a_killed_back_end_leaves_a_map_of_all_but_the_last_seconds(walk, tmp_pa
         with pytest.raises(BackendError):
             slam.finish()
     assert frames[-1].stamp_ns - read_map(tmp_path / "map.db").keyframes["stamp_ns"].max() < 10e9
+
+
+def test_a_map_of_format_2_opens_whole():
+    keeper = Keeper(Config())
+    keeper.load(Path(__file__).with_name("format_2.db"))
+    contents = keeper.contents()
+    assert [each.shape.category for each in contents.objects] == ["chair"]
+    assert contents.objects[0].T_map_object[:3, 3] == pytest.approx([2.0, 0.5, -0.8], abs=1e-6)
+    assert len(contents.album.shiny) == 1
+    assert Model.of(DENSE, contents).grid.cells.max() == 100
 
 
 def test_a_map_of_format_1_opens_whole():

@@ -35,6 +35,13 @@ def test_what_cannot_give_a_mesh_is_refused(folder, tmp_path):
     assert "no snapshots" in spec_slam("export", tmp_path / "map.db", "--out", tmp_path, status=1).stderr
 
 
+def test_a_map_without_snapshots_gives_an_empty_mesh_and_says_why(folder, tmp_path):
+    spec_slam("run", folder, "--out", tmp_path / "a", "--max-frames", 30)
+    done = spec_slam("run", folder, "--out", tmp_path / "b", "--dense", "--map", tmp_path / "a/map.db", "--localize")
+    assert "without snapshots" in done.stderr
+    assert (read_grid(tmp_path / "b/grid.yaml").cells == UNKNOWN).all()
+
+
 def test_snapshots_level_off_on_repeated_walks_and_are_renewed(walk):
     there_and_back, run, kept = walk.frames[:30] + walk.frames[28:0:-1], Run(config=DENSE), []
     for lap in range(8):

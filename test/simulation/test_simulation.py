@@ -3,8 +3,8 @@ import pytest
 
 from scenes import CAMERA
 from spec_slam.core.geometry import from_twist, invert, transform
-from spec_slam.simulation.motion import Walk
 from spec_slam.core.imu import GRAVITY_M_S2
+from spec_slam.simulation.motion import Walk
 from spec_slam.simulation.raycast import render
 from spec_slam.simulation.recording import SimulatedRecording, room
 
