@@ -1,7 +1,7 @@
 """Bundle adjustment over any set of keyframes.
 
 The landmarks are eliminated by a Schur complement in one kernel, since building a GTSAM factor for each observation
-costs twenty times as much. Keyframes outside the set stay put. A sub-map's first always is, and so fixes the gauge.
+costs several times as much. Keyframes outside the set stay put. A sub-map's first always is, and so fixes the gauge.
 """
 
 import numpy as np
@@ -15,6 +15,7 @@ from spec_slam.core.vectors import dot, vector
 
 # Holds a keyframe that has lost nearly all its landmarks where odometry put it: 0.03 rad and 0.1 m.
 _POSE_DAMPING = np.array([0.03] * 3 + [0.1] * 3) ** -2
+_LANDMARKS_PER_KEYFRAME = 100
 
 
 def adjust(world: Map, keyframes: Array, keeps_record: bool, kernels: tuple[float, ...] = (1.0,)) -> None:
@@ -32,7 +33,8 @@ def adjust(world: Map, keyframes: Array, keeps_record: bool, kernels: tuple[floa
 def _step(world: Map, structure: Structure, keyframes: Array) -> None:
     slots, poses = np.full(len(world.keyframes), -1), world.keyframes["T_map_camera"]
     slots[keyframes] = np.arange(len(keyframes))
-    rows = np.flatnonzero(slots[structure.keyframe] >= 0)
+    inside = slots[structure.keyframe] >= 0
+    rows = np.flatnonzero(inside & _most_telling(structure, inside)[structure.landmark])
     rows = rows[np.argsort(structure.landmark[rows], kind="stable")]
     slot, landmark, (covariance, alone_m) = (
         slots[structure.keyframe[rows]],
@@ -46,6 +48,23 @@ def _step(world: Map, structure: Structure, keyframes: Array) -> None:
     world.move_keyframes(keyframes, poses[keyframes] @ np.array([invert(from_twist(twist)) for twist in twists]))
     shifts_m = np.einsum("nij,ni->jn", follows, twists[slot])
     structure.move(alone_m - np.column_stack([np.bincount(landmark, axis, len(alone_m)) for axis in shifts_m]))
+
+
+def _most_telling(structure: Structure, inside: Array) -> Array:
+    """Which landmarks move the poses. Reflections slide alike, and many of them would outvote a few sound points."""
+    covariance = structure.observations["ray_covariance"]
+    precision = structure.weights[:, 0] ** 2 / (covariance[:, 0] + covariance[:, 2])
+    count = len(structure.landmarks)
+    total, best = np.bincount(structure.landmark, precision, count), np.zeros(count)
+    np.maximum.at(best, structure.landmark, precision)
+    # A landmark's best observation only places it; the others constrain poses. Near ones fix translation.
+    merit = (total - best) / structure.range_m
+    rows = np.flatnonzero(inside & (merit[structure.landmark] > 0) & (structure.weights[:, 0] > 0.05))
+    rows = rows[np.lexsort((-merit[structure.landmark[rows]], structure.keyframe[rows]))]
+    rank = np.arange(len(rows)) - np.searchsorted(structure.keyframe[rows], structure.keyframe[rows])
+    chosen = np.zeros(count, bool)
+    chosen[structure.landmark[rows[rank < _LANDMARKS_PER_KEYFRAME]]] = True
+    return chosen
 
 
 @allocating_kernel

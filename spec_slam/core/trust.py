@@ -9,7 +9,7 @@ import numpy as np
 from spec_slam.core.geometry import Array
 
 _FULL_SLIDE_PX = 10.0
-_HALF_TRUST_PX, _RANGE_DOUBT = 0.4, 3.0
+_HALF_TRUST_PX, _RANGE_DOUBT = 0.4, 2.0
 _MOST_VIEW_DEPENDENCE_WITH_DEPTH = 0.4
 
 

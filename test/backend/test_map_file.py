@@ -47,7 +47,7 @@ def test_every_save_reads_back_whole_as_the_map_grows_and_shrinks(walk, tmp_path
     run, writer = Run(config=DENSE), MapWriter(tmp_path / "map.db")
     for start in range(0, 60, 20):
         run.feed(walk.frames[start : start + 20])
-        run.backend.map.remove_landmarks(np.arange(start * 10))
+        run.backend.map.remove_landmarks(np.arange(start * 5))
         run.backend.map.compact()
         writer.save(run.backend.map)
         assert contents(read_map(writer.path)) == contents(run.backend.map)
