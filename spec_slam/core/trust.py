@@ -9,17 +9,12 @@ import numpy as np
 from spec_slam.core.geometry import Array
 
 _FULL_SLIDE_PX = 10.0
-_HALF_TRUST_PX, _RANGE_DOUBT = 0.4, 2.0
+_HALF_TRUST_PX = 0.4
 _MOST_VIEW_DEPENDENCE_WITH_DEPTH = 0.4
 
 
 def prior_slide_px2(view_dependence: Array) -> Array:
     return np.asarray((_FULL_SLIDE_PX * view_dependence**3) ** 2)
-
-
-def range_doubt(view_dependence: Array) -> Array:
-    """As a share of the range. A corner that may be a reflection may lie far behind the depth that is read under it."""
-    return np.asarray(_RANGE_DOUBT * view_dependence**2)
 
 
 def slide_px2(evidence: Array) -> Array:
@@ -58,6 +53,4 @@ def weighted(observations: Array, evidence: Array, focal_px: float) -> Array:
     """A copy of the observations, whose noise includes what is known against their landmarks."""
     result = observations.copy()
     result["ray_covariance"][:, ::2] += (slide_px2(evidence) / focal_px**2)[:, None]
-    weight = result["inverse_depth_weight_m"]
-    weight /= np.hypot(1, weight * result["inverse_depth_per_m"] * range_doubt(evidence["view_dependence"]))
     return result

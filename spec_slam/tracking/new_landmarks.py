@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 from spec_slam.core.camera import points_at
 from spec_slam.core.geometry import Array
 from spec_slam.core.messages import LANDMARK
-from spec_slam.core.trust import depth_is_sound, range_doubt
+from spec_slam.core.trust import depth_is_sound
 from spec_slam.tracking.features import cut_patches, spread_out
 from spec_slam.tracking.view import View
 
@@ -70,7 +70,6 @@ def create_landmarks(view: View, corners: Array, known_points: Array) -> tuple[A
             observations["ray"][guessed], known_points, view.camera.focal_px
         )
     doubt = np.where(guessed, _GUESS_DOUBT, 1 / np.maximum(weight * inverse_depth, 1 / _GUESS_DOUBT))
-    doubt = np.minimum(np.hypot(doubt, range_doubt(view_dependence)), _GUESS_DOUBT)
     return landmarks_at(view, corners, observations["ray"], inverse_depth, doubt, slope), observations
 
 
