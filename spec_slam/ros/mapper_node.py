@@ -3,6 +3,7 @@
 import os
 import time
 from collections import deque
+from concurrent.futures import wait
 
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
@@ -15,7 +16,7 @@ from spec_slam.ros.internal import Wanted
 from spec_slam.ros.node import LATCHED, SlamNode
 
 _ASK_AGAIN_S = 2.0
-_NICENESS = 19
+_NICENESS, _PATIENCE_S = 10, 1.5
 
 
 class MapperNode(SlamNode):
@@ -33,6 +34,12 @@ class MapperNode(SlamNode):
     def step(self) -> dict[str, object]:
         """A short stretch of work. Gives the figures for the diagnostics."""
         raise NotImplementedError
+
+    def finish(self) -> None:
+        """A mapper holds nothing that the map lacks, so a long step is not waited for."""
+        if self._work and not wait([self._work], _PATIENCE_S).done:
+            os._exit(0)
+        super().finish()
 
     def header(self) -> Header:
         return convert.header(self._stamp_ns, self.config.ros.map_frame)
