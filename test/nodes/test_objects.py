@@ -18,9 +18,11 @@ def test_a_users_masks_become_objects_and_the_mappers_death_harms_nothing(graph)
     for name in ("tracker", "backend", "objects"):
         graph.start(name, {"objects.enabled": True, "objects.classes": ", ".join(meshes)})
     graph.ready("tracker", "backend", "objects")
-    graph.until(publisher.get_subscription_count)
-    publisher.publish(convert.image(film.frames[0].image, convert.header(1, OPTICAL)))
+    # Again and again, since the topic is best effort.
+    faulty = convert.image(film.frames[0].image[:8, :8], convert.header(1, OPTICAL))
+    timer = graph.probe.create_timer(0.2, lambda: publisher.publish(faulty))
     graph.until(lambda: "expected mono16" in graph.log("objects"))
+    timer.cancel()
     for frame, shown in zip(film.frames[:20], masks, strict=False):
         labels = sum(1000 * number * mask for number, mask in enumerate(shown.values(), 1)).astype(np.uint16)
         publisher.publish(convert.image(labels, convert.header(frame.stamp_ns, OPTICAL)))
