@@ -89,7 +89,7 @@ def _mutually_rigid(observations: Array, points: Array) -> Array:
 
 def match(queries: Array, candidates: Array) -> tuple[Array, Array]:
     """Index pairs of distinctive nearest neighbours, each candidate at most once."""
-    nearest, distance, runner_up = _two_nearest(queries, candidates)
+    nearest, distance, runner_up = _two_nearest(queries, np.ascontiguousarray(candidates.T))
     return _one_each(np.flatnonzero((distance <= MAX_HAMMING) & (distance < _RATIO * runner_up)), nearest, distance)
 
 
@@ -113,17 +113,19 @@ def hamming(a: Array, i: int, b: Array, j: int) -> int:
 
 
 @allocating_kernel
-def _two_nearest(queries: Array, candidates: Array) -> tuple[Array, Array, Array]:
-    found = np.zeros((3, len(queries)), np.int64)
+def _two_nearest(queries: Array, words: Array) -> tuple[Array, Array, Array]:
+    """`words` are the candidates, 4 x n. A key is a distance above an index, so that minima vectorise."""
+    found, keys = np.zeros((3, len(queries)), np.int64), np.empty(words.shape[1], np.int64)
     for i in range(len(queries)):
-        nearest, best, second = 0, 256, 256
-        for j in range(len(candidates)):
-            distance = hamming(queries, i, candidates, j)
-            if distance < best:
-                nearest, best, second = j, distance, best
-            elif distance < second:
-                second = distance
-        found[0, i], found[1, i], found[2, i] = nearest, best, second
+        a, b, c, d = queries[i, 0], queries[i, 1], queries[i, 2], queries[i, 3]
+        best = second = 256 << 32
+        for j in range(len(keys)):
+            distance = _set_bits(a ^ words[0, j]) + _set_bits(b ^ words[1, j])
+            keys[j] = key = (distance + _set_bits(c ^ words[2, j]) + _set_bits(d ^ words[3, j])) << 32 | j
+            best = min(best, key)
+        for j in range(len(keys)):
+            second = min(second, keys[j] + ((keys[j] == best) << 41))
+        found[0, i], found[1, i], found[2, i] = best & 0xFFFFFFFF, best >> 32, second >> 32
     return found[0], found[1], found[2]
 
 

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from spec_slam.core.geometry import Array, from_twist, invert, nudged, orthonormalised, transform
-from spec_slam.core.jit import allocating_kernel
-from spec_slam.core.residuals import MEDIAN_CHI2, linearise, median, ray_chi2, robust_weights
+from spec_slam.core.jit import allocating_kernel, kernel
+from spec_slam.core.residuals import MEDIAN_CHI2, linearise, robust_weights
 
 _MAX_ITERATIONS = 12
 _CONVERGED_CHI2 = 0.5
 _NO_DOUBT = np.zeros((6, 0))
-_SHIFT = np.arange(3, 6)
+_DAMPING = 1e-3
+_MEDIAN_RAY_CHI2 = MEDIAN_CHI2[2]
 
 
 @dataclass(frozen=True)
@@ -39,51 +40,57 @@ def solve_pose(
     twists, one deviation long, by which the motion during the exposure may differ from what was assumed.
     `shift_sigma` is how far the guess's position may be off.
     """
-    T_camera_world, deviations = invert(T_world_camera), np.zeros(skew_doubt.shape[1])
+    T_camera_world, offsets = invert(T_world_camera), np.zeros(6 + skew_doubt.shape[1])
     phase = np.zeros(len(points)) if phase is None else phase
-    shift = np.zeros(3)
+    points, observations, skew_doubt = (np.ascontiguousarray(each) for each in (points, observations, skew_doubt))
+    priors = np.ones(len(offsets))
+    priors[:3], priors[3:6] = 0, shift_sigma**-2
     for _ in range(_MAX_ITERATIONS):
-        in_camera = nudged(transform(T_camera_world, points), -skew_doubt @ deviations, phase)
-        residuals, jacobians = linearise(in_camera, observations)
-        scale2 = max(1.0, median(ray_chi2(residuals)) / MEDIAN_CHI2[2])
-        weights = robust_weights(residuals, scale2) / scale2
-        information, gradient = _normal_equations(residuals, jacobians, weights, phase, skew_doubt, deviations)
-        information[_SHIFT, _SHIFT] += shift_sigma**-2
-        gradient[_SHIFT] += shift * shift_sigma**-2
-        covariance = np.linalg.inv(information)
-        step = -covariance @ gradient
-        T_camera_world, deviations = from_twist(step[:6]) @ T_camera_world, deviations + step[6:]
-        shift += step[_SHIFT]
-        if -step @ gradient < _CONVERGED_CHI2:
+        in_camera = nudged(transform(T_camera_world, points), -skew_doubt @ offsets[6:], phase)
+        step, gain, covariance, residuals = _step(in_camera, observations, phase, skew_doubt, offsets, priors)
+        T_camera_world, offsets = from_twist(step[:6]) @ T_camera_world, offsets + step
+        if gain < _CONVERGED_CHI2:
             break
-    rows = jacobians.reshape(-1, 6)
-    residuals += (rows @ step[:6]).reshape(-1, 3) - phase[:, None] * (rows @ (skew_doubt @ step[6:])).reshape(-1, 3)
     pose = invert(orthonormalised(T_camera_world))
-    return PoseSolution(pose, covariance[:6, :6], residuals, deviations, covariance.diagonal()[6:])
+    return PoseSolution(pose, covariance[:6, :6], residuals, offsets[6:], covariance.diagonal()[6:])
 
 
 @allocating_kernel
-def _normal_equations(
-    residuals: Array, jacobians: Array, weights: Array, phase: Array, skew_doubt: Array, deviations: Array
-) -> tuple[Array, Array]:
-    """For the pose and the skew's deviations, which have a prior of unit variance."""
-    size, count = 6 + len(deviations), 3 * len(residuals)
-    columns = np.zeros((size + 1, count))
+def _step(
+    points: Array, observations: Array, phase: Array, skew_doubt: Array, offsets: Array, priors: Array
+) -> tuple[Array, float, Array, Array]:
+    """The step in the pose and the skew's deviations, the chi-square that it gains, its covariance, and what is left."""
+    residuals, jacobians = linearise(points, observations)
+    scale2 = max(1.0, np.median(residuals[:, 0] ** 2 + residuals[:, 1] ** 2) / _MEDIAN_RAY_CHI2)
+    weights, size, count = robust_weights(residuals, scale2).ravel(), len(offsets), residuals.size
+    errors, rows, slopes = residuals.ravel(), jacobians.reshape(count, 6), np.zeros((size, count))
     for row in range(count):
-        i, part = row // 3, row % 3
-        root = np.sqrt(weights[i, part])
-        columns[size, row] = root * residuals[i, part]
         for axis in range(6):
-            columns[axis, row] = root * jacobians[i, part, axis]
-            for doubt in range(len(deviations)):
-                columns[6 + doubt, row] -= phase[i] * columns[axis, row] * skew_doubt[axis, doubt]
-    products = np.zeros((size + 1, size + 1))
+            slopes[axis, row] = rows[row, axis]
+        for doubt in range(size - 6):
+            along = 0.0
+            for axis in range(6):
+                along += rows[row, axis] * skew_doubt[axis, doubt]
+            slopes[6 + doubt, row] = -phase[row // 3] * along
+    information, gradient = np.empty((size, size)), np.empty(size)
     for a in range(size):
-        for b in range(a, size + 1):
-            total = 0.0
-            for row in range(count):
-                total += columns[a, row] * columns[b, row]
-            products[a, b] = products[b, a] = total
-        products[a, a] += 1e-3 if a < 6 else 1.0
-        products[size, a] += 0.0 if a < 6 else deviations[a - 6]
-    return products[:size, :size], products[size, :size]
+        for b in range(a, size):
+            information[a, b] = information[b, a] = _weighted_dot(slopes[a], weights, slopes[b]) / scale2
+        information[a, a] += priors[a] + _DAMPING
+        gradient[a] = _weighted_dot(slopes[a], weights, errors) / scale2 + priors[a] * offsets[a]
+    covariance, step, gain = np.linalg.inv(information), np.zeros(size), 0.0
+    for a in range(size):
+        for b in range(size):
+            step[a] -= covariance[a, b] * gradient[b]
+        gain -= step[a] * gradient[a]
+        for row in range(count):
+            errors[row] += slopes[a, row] * step[a]
+    return step, gain, covariance, residuals
+
+
+@kernel
+def _weighted_dot(a: Array, weights: Array, b: Array) -> float:
+    total = 0.0
+    for at in range(len(a)):
+        total += a[at] * weights[at] * b[at]
+    return total

@@ -14,7 +14,7 @@ _MOST_VIEW_DEPENDENCE_WITH_DEPTH = 0.4
 
 
 def prior_slide_px2(view_dependence: Array) -> Array:
-    return np.asarray((_FULL_SLIDE_PX * view_dependence**3) ** 2)
+    return np.asarray((_FULL_SLIDE_PX * view_dependence * view_dependence**2) ** 2)
 
 
 def slide_px2(evidence: Array) -> Array:

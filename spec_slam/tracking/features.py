@@ -1,8 +1,4 @@
-"""ORB features, spread over the image and chosen by corner strength and trust together.
-
-Corners are scored by the structure tensor's smaller eigenvalue instead of FAST's test. That is what
-decides how well a patch aligns, and it needs no threshold, so faint texture beside glare is found too.
-"""
+"""ORB features, spread over the image and chosen by corner strength and trust together."""
 
 import math
 
@@ -13,6 +9,7 @@ from spec_slam.core.geometry import Array
 from spec_slam.core.jit import allocating_kernel
 from spec_slam.core.messages import PATCH_PX
 from spec_slam.core.trust import prior_slide_px2, trust
+from spec_slam.tracking.corners import cell_peaks
 from spec_slam.tracking.pyramid import Pyramid
 from spec_slam.uncertainty.network import Mask
 
@@ -20,7 +17,6 @@ CORNER = np.dtype([("pixel", "f8", 2), ("level", "i8"), ("score", "f4"), ("descr
 
 _HALF_PATCH = PATCH_PX // 2
 _CELLS = 640
-_WEAKEST_GRADIENT = 0.45  # grey levels per pixel, in the corner's weaker direction
 _ORB = cv2.ORB.create(nlevels=1, edgeThreshold=0)
 
 
@@ -30,9 +26,7 @@ def detect(pyramid: Pyramid, mask: Mask) -> Array:
     trusted = trust(prior_slide_px2(mask.layers[..., 0])).astype(np.float32)
     found = []
     for level, image in enumerate(pyramid.levels):
-        # OpenCV scales this by 4 / 255^2 relative to the mean squared gradient.
-        strength = cv2.cornerMinEigenVal(image, 5)
-        peaks = _cell_peaks(strength, trusted, cell_px, (2 * _WEAKEST_GRADIENT / 255) ** 2)
+        peaks = cell_peaks(image, trusted, cell_px, _HALF_PATCH)
         if not len(peaks):
             continue
         angles_deg = _orientations_deg(image, peaks[:, :2].astype(np.int64))
@@ -76,34 +70,6 @@ def spread_out(pixels: Array, taken: Array, radius_px: float, width: int, height
             for across in range(-2, 3):
                 occupied[row + down, column + across] |= abs(down) + abs(across) < 3
     return chosen[:total]
-
-
-@allocating_kernel
-def _cell_peaks(strength: Array, trusted: Array, cell_px: int, weakest: float) -> Array:
-    """Rows of x, y and score."""
-    height, width = strength.shape
-    columns = width // cell_px + 1
-    peaks = np.zeros(((height // cell_px + 1) * columns, 3))
-    for y in range(_HALF_PATCH, height - _HALF_PATCH):
-        above, row, below = strength[y - 1], strength[y], strength[y + 1]
-        weights = trusted[y * trusted.shape[0] // height]
-        for column in range(columns):
-            cell = y // cell_px * columns + column
-            # Few pixels can beat the cell's best so far, and testing that first keeps the branch predictable.
-            bar = max(weakest, peaks[cell, 2] ** 4)
-            for x in range(max(column * cell_px, _HALF_PATCH), min((column + 1) * cell_px, width - _HALF_PATCH)):
-                here = row[x]
-                if here > bar and (here > row[x - 1]) & (here >= row[x + 1]) & (here > above[x]) & (here >= below[x]):
-                    score = math.sqrt(math.sqrt(here)) * weights[x * len(weights) // width]
-                    if score > peaks[cell, 2]:
-                        peaks[cell, 0], peaks[cell, 1], peaks[cell, 2] = x, y, score
-    total = 0
-    for cell in range(len(peaks)):
-        if peaks[cell, 2] > 0:
-            for field in range(3):
-                peaks[total, field] = peaks[cell, field]
-            total += 1
-    return peaks[:total]
 
 
 @allocating_kernel

@@ -17,7 +17,9 @@ def input_size(width: int, height: int) -> tuple[int, int]:
 
 def shrink(image: Array, depth_m: Array | None, size: tuple[int, int]) -> tuple[Array, Array]:
     """RGB and depth at `size`, whether or not colour and depth were given."""
-    small = cv2.resize(image, size, interpolation=cv2.INTER_AREA)
+    while image.shape[1] >= 3 * size[0]:  # averaging areas is quick only for whole factors
+        image = cv2.resize(image, None, fx=0.5, fy=0.5)
+    small = cv2.resize(image, size)
     rgb = small if small.ndim == 3 else cv2.cvtColor(small, cv2.COLOR_GRAY2RGB)
     if depth_m is None:
         return rgb, np.zeros(size[::-1], np.float32)
