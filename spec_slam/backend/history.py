@@ -5,7 +5,7 @@ import numpy as np
 from spec_slam.backend.map import Map
 from spec_slam.core.geometry import Array, invert, scaled
 from spec_slam.core.messages import KEYFRAME_POSE
-from spec_slam.core.table import Table
+from spec_slam.core.table import Table, rows_of
 
 _RECENT = 1000
 
@@ -35,8 +35,7 @@ class History:
         kept, retired = (
             table.take(np.arange(len(table)), KEYFRAME_POSE) for table in (self._map.keyframes, self._retired)
         )
-        order = np.argsort(kept["id"])
-        heirs = kept[order[np.searchsorted(kept["id"], self._retired["heir"], sorter=order)]]
+        heirs = kept[rows_of(self._retired["heir"], kept["id"])]
         retired[["submap", "metric"]] = heirs[["submap", "metric"]]
         retired["T_map_camera"] = heirs["T_map_camera"] @ scaled(self._retired["T_heir_camera"], heirs["scale"])
         retired["scale"] *= heirs["scale"]

@@ -5,10 +5,11 @@ from itertools import repeat
 import numpy as np
 
 from spec_slam.core.geometry import Array, invert, scaled
-from spec_slam.core.jit import allocating_kernel
+from spec_slam.core.jit import allocating_kernel, kernel
 from spec_slam.core.messages import KEYFRAME_POSE, LANDMARK, OBSERVATION, Keyframe, move_landmarks
 from spec_slam.core.patches import PATCH
-from spec_slam.core.table import Table
+from spec_slam.core.table import Table, rows_of
+from spec_slam.core.vectors import dot, vector
 
 _MIN_SHARED = 10  # a few may be chance fits
 _STRETCH = 1024
@@ -105,8 +106,7 @@ class Map:
         return row
 
     def keyframe_rows(self, ids: Array) -> Array:
-        order = np.argsort(self.keyframes["id"])
-        return order[np.searchsorted(self.keyframes["id"], ids, sorter=order)]
+        return rows_of(ids, self.keyframes["id"])
 
     def observe(self, keyframe: int, landmarks: Array, measured: Array) -> None:
         self.observations.append(len(landmarks), keyframe=keyframe, landmark=landmarks, measured=measured)
@@ -176,13 +176,16 @@ class Map:
         return _rows_with(self.observations["landmark"], landmarks, len(self.landmarks))
 
     def landmarks_seen_by(self, keyframes: Array) -> Array:
-        seen = np.sort(self.observations["landmark"][self.observations_from(keyframes)]).astype(np.int64)
-        return seen[np.diff(seen, prepend=-1) > 0]
+        """Sorted."""
+        seen = self.observations["landmark"][self.observations_from(keyframes)]
+        oldest = seen.min(initial=len(self.landmarks))
+        return np.flatnonzero(np.bincount(seen - oldest)) + oldest
 
     def covisible(self, keyframe: int) -> tuple[Array, Array]:
         """The keyframes that share landmarks with this one, itself included, most shared first; and how many."""
         rows = self.observations_of(self.landmarks_seen_by(np.array([keyframe])))
-        keyframes, shared = np.unique(self.observations["keyframe"][rows], return_counts=True)
+        tally = np.bincount(self.observations["keyframe"][rows])
+        keyframes, shared = np.flatnonzero(tally), tally[tally > 0]
         order = np.lexsort((-keyframes, -shared))
         order = order[(shared[order] >= _MIN_SHARED) | (keyframes[order] == keyframe)]
         return keyframes[order], shared[order]
@@ -197,15 +200,28 @@ class Map:
         self.keyframes["scale"][keyframes] *= growth
         self.keyframes["drift"][keyframes] *= factors[:, None] * factors[..., None]
         rows = _rows_with(self.landmarks["host"], keyframes, len(self.keyframes))
-        motion = motion[self.landmarks["host"][rows]]
-        for name in ("position_m", "spread_m", "axes_m"):
-            self.landmarks[name][rows] = np.einsum("nij,n...j->n...i", motion[:, :3, :3], self.landmarks[name][rows])
-        self.landmarks["position_m"][rows] += motion[:, :3, 3]
+        _carry(motion, rows, *(self.landmarks[name] for name in ("host", "position_m", "spread_m", "axes_m")))
 
     def _rows_of(self, ids: Array) -> tuple[Array, Array]:
         """The rows of the ids that are still in the map, and which ids those are."""
         rows = np.fromiter(map(self._landmark_rows.get, ids.tolist(), repeat(-1)), np.int64, len(ids))
         return rows[rows >= 0], rows >= 0
+
+
+@kernel
+def _carry(motion: Array, rows: Array, host: Array, positions_m: Array, spreads_m: Array, axes_m: Array) -> None:
+    for row in rows:
+        pose = motion[host[row]]
+        _move(pose, positions_m[row], 1.0)
+        for direction in (spreads_m[row], axes_m[row, 0], axes_m[row, 1]):
+            _move(pose, direction, 0.0)
+
+
+@kernel
+def _move(pose: Array, values: Array, w: float) -> None:
+    before = vector(values)
+    for axis in range(3):
+        values[axis] = dot(vector(pose[axis]), before) + w * pose[axis, 3]
 
 
 def _rows_with(column: Array, wanted: Array, limit: int) -> Array:

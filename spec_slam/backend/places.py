@@ -14,7 +14,7 @@ from spec_slam.core.trust import slide_px2, trust
 
 _WORDS = 16
 _MAX_HAMMING = 44
-_LONGEST_CHAIN = 48  # a word this common says nothing about the place
+_COMMON, _COMMON_SHARE = 12, 6 / (1 << 16)  # a word that more landmarks have says nothing about the place
 _MIN_VOTES = 4
 
 
@@ -25,7 +25,8 @@ class PlaceIndex:
 
     def _clear(self) -> None:
         self._numbering = self._map.landmark_numbering
-        self._newest = np.full((_WORDS, 1 << 16), -1, np.int32)
+        self._heads = np.zeros((_WORDS, 1 << 16, 2), np.int32)
+        """For each word, how many landmarks have it, and the newest of them."""
         self._chains = Table(np.dtype([("older", "i4", _WORDS)]))
 
     def best_keyframe(self, descriptors: Array, excluded: Array) -> int | None:
@@ -34,13 +35,13 @@ class PlaceIndex:
             self._clear()
         known = self._map.landmarks["descriptor"]
         new = self._chains.append(len(known) - len(self._chains))
-        _file(known.view(np.uint16), new, self._newest, self._chains["older"])
+        _file(known.view(np.uint16), new, self._heads, self._chains["older"])
         eligible = self._map.landmarks["alive"].copy()
         eligible[excluded] = False
         descriptors = np.ascontiguousarray(descriptors)
-        nearest = _search(
-            descriptors, descriptors.view(np.uint16), known, eligible, self._newest, self._chains["older"]
-        )
+        common = _COMMON + _COMMON_SHARE * len(known)
+        words = descriptors.view(np.uint16)
+        nearest = _search(descriptors, words, known, eligible, self._heads, self._chains["older"], common)
         # A landmark that many features resemble is a plain edge or gradient, found in every room.
         landmarks, suitors = np.unique(nearest[nearest >= 0], return_counts=True)
         rows = self._map.observations_of(landmarks[suitors == 1])
@@ -51,23 +52,23 @@ class PlaceIndex:
 
 
 @kernel
-def _file(words: Array, rows: Array, newest: Array, older: Array) -> None:
+def _file(words: Array, rows: Array, heads: Array, older: Array) -> None:
     for row in rows:
         for table in range(_WORDS):
-            older[row, table] = newest[table, words[row, table]]
-            newest[table, words[row, table]] = row
+            head = heads[table, words[row, table]]
+            head[0], head[1], older[row, table] = head[0] + 1, row, head[1]
 
 
 @allocating_kernel
-def _search(queries: Array, words: Array, known: Array, eligible: Array, newest: Array, older: Array) -> Array:
+def _search(
+    queries: Array, words: Array, known: Array, eligible: Array, heads: Array, older: Array, common: float
+) -> Array:
     nearest = np.empty(len(queries), np.int64)
     for query in range(len(queries)):
         nearest[query], best = -1, _MAX_HAMMING + 1
         for table in range(_WORDS):
-            row = newest[table, words[query, table]]
-            for _ in range(_LONGEST_CHAIN):
-                if row < 0:
-                    break
+            count, row = heads[table, words[query, table]]
+            for _ in range(0 if count > common else count):
                 distance = hamming(queries, query, known, row)
                 if distance < best and eligible[row]:
                     nearest[query], best = row, distance

@@ -53,7 +53,7 @@ class Structure:
     def refine(self) -> None:
         """One Gauss-Newton step on every landmark."""
         covariance, step_m = self.steps_alone()
-        along = np.einsum("ni,nij,nj->n", self._sight, covariance, self._sight)
+        along = np.einsum("ni,ni->n", self._sight, np.einsum("nij,nj->ni", covariance, self._sight))
         self._map.landmarks["spread_m"][self.landmarks] = self._sight * np.sqrt(along)[:, None]
         self.move(step_m)
 

@@ -86,4 +86,4 @@ def _hand_over_landmarks(world: Map, row: int) -> None:
     rows = rows[world.observations["keyframe"][rows] != row]
     survivors, first = np.unique(world.observations["landmark"][rows], return_index=True)
     world.landmarks["host"][survivors] = world.observations["keyframe"][rows[first]]
-    world.remove_landmarks(np.setdiff1d(hosted, survivors))
+    world.remove_landmarks(np.setdiff1d(hosted, survivors, assume_unique=True))

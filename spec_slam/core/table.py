@@ -12,6 +12,12 @@ def at_most(rows: Array, count: int) -> Array:
     return rows[np.linspace(0, len(rows) - 1, min(count, len(rows))).astype(int)]
 
 
+def rows_of(ids: Array, among: Array) -> Array:
+    """Where each id stands in an unsorted column that has it."""
+    order = np.argsort(among)
+    return order[np.searchsorted(among, ids, sorter=order)]
+
+
 class Table:
     def __init__(self, dtype: np.dtype[Any]) -> None:
         self._columns = {name: np.zeros(0, dtype[name]) for name in dtype.names or ()}
