@@ -35,7 +35,9 @@ class Loop:
 
 def verify(world: Map, row: int, partner: int, keyframe: Keyframe, connected: Array) -> Loop | None:
     features = keyframe.features
-    candidates = np.setdiff1d(world.landmarks_seen_by(world.covisible(partner)[0][:_NEIGHBOURS]), connected, assume_unique=True)
+    candidates = np.setdiff1d(
+        world.landmarks_seen_by(world.covisible(partner)[0][:_NEIGHBOURS]), connected, assume_unique=True
+    )
     location = locate(features, world.landmarks["descriptor"][candidates], world.landmarks["position_m"][candidates])
     if location is None or location.depth_agreement < _MIN_DEPTH_AGREEMENT:
         return None

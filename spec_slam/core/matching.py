@@ -89,8 +89,12 @@ def _mutually_rigid(observations: Array, points: Array) -> Array:
 
 def match(queries: Array, candidates: Array) -> tuple[Array, Array]:
     """Index pairs of distinctive nearest neighbours, each candidate at most once."""
-    nearest, distance, runner_up = _two_nearest(queries, np.ascontiguousarray(candidates.T))
+    nearest, distance, runner_up = _two_nearest(queries, candidates.T.copy())
     return _one_each(np.flatnonzero((distance <= MAX_HAMMING) & (distance < _RATIO * runner_up)), nearest, distance)
+
+
+def nearest_distances(queries: Array, candidates: Array) -> Array:
+    return _two_nearest(queries.copy(), candidates.T.copy())[1]
 
 
 def _one_each(good: Array, nearest: Array, distance: Array) -> tuple[Array, Array]:

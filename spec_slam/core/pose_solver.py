@@ -33,6 +33,7 @@ def solve_pose(
     phase: Array | None = None,
     skew_doubt: Array = _NO_DOUBT,
     shift_sigma: float = np.inf,
+    voters: Array | None = None,
 ) -> PoseSolution:
     """Gauss-Newton from a guess. The robust kernel starts as wide as the median error and narrows with it.
 
@@ -43,11 +44,12 @@ def solve_pose(
     T_camera_world, offsets = invert(T_world_camera), np.zeros(6 + skew_doubt.shape[1])
     phase = np.zeros(len(points)) if phase is None else phase
     points, observations, skew_doubt = (np.ascontiguousarray(each) for each in (points, observations, skew_doubt))
+    voters = np.ones(len(points), bool) if voters is None else voters
     priors = np.ones(len(offsets))
     priors[:3], priors[3:6] = 0, shift_sigma**-2
     for _ in range(_MAX_ITERATIONS):
         in_camera = nudged(transform(T_camera_world, points), -skew_doubt @ offsets[6:], phase)
-        step, gain, covariance, residuals = _step(in_camera, observations, phase, skew_doubt, offsets, priors)
+        step, gain, covariance, residuals = _step(in_camera, observations, voters, phase, skew_doubt, offsets, priors)
         T_camera_world, offsets = from_twist(step[:6]) @ T_camera_world, offsets + step
         if gain < _CONVERGED_CHI2:
             break
@@ -57,14 +59,15 @@ def solve_pose(
 
 @allocating_kernel
 def _step(
-    points: Array, observations: Array, phase: Array, skew_doubt: Array, offsets: Array, priors: Array
+    points: Array, observations: Array, voters: Array, phase: Array, skew_doubt: Array, offsets: Array, priors: Array
 ) -> tuple[Array, float, Array, Array]:
     """The step in the pose and the skew's deviations, the chi-square that it gains, its covariance, and what is left."""
     residuals, jacobians = linearise(points, observations)
-    scale2 = max(1.0, np.median(residuals[:, 0] ** 2 + residuals[:, 1] ** 2) / _MEDIAN_RAY_CHI2)
+    scale2 = max(1.0, np.median((residuals[:, 0] ** 2 + residuals[:, 1] ** 2)[voters]) / _MEDIAN_RAY_CHI2)
     weights, size, count = robust_weights(residuals, scale2).ravel(), len(offsets), residuals.size
     errors, rows, slopes = residuals.ravel(), jacobians.reshape(count, 6), np.zeros((size, count))
     for row in range(count):
+        weights[row] *= voters[row // 3]
         for axis in range(6):
             slopes[axis, row] = rows[row, axis]
         for doubt in range(size - 6):

@@ -6,12 +6,13 @@ import numpy as np
 
 from spec_slam.core.camera import points_at
 from spec_slam.core.geometry import Array, invert, nudged, transform
-from spec_slam.core.pose_solver import PoseSolution, solve_pose
+from spec_slam.core.pose_solver import PoseSolution
 from spec_slam.core.residuals import ray_chi2
 from spec_slam.core.trust import sensor_depth_applies, slide_px2, trust, weighted
-from spec_slam.tracking.alignment import align
 from spec_slam.tracking.depth import no_planes
 from spec_slam.tracking.local_map import LocalMap
+from spec_slam.tracking.search import search
+from spec_slam.tracking.seniority import is_proven, solve_by_seniority
 from spec_slam.tracking.view import View
 
 MIN_INLIERS = 12
@@ -45,6 +46,7 @@ class Fix:
     inliers: Array
     supports: Array
     """From 0 to 1. A patch on an edge or a gradient fits almost anywhere, so finding it confirms little."""
+    proven_support: float
 
     @property
     def T_odom_camera(self) -> Array:
@@ -62,11 +64,13 @@ class Fix:
     def is_credible(self) -> bool:
         variance = self.solution.covariance.diagonal()
         determined = variance[:3].sum() < _MAX_SIGMA_RAD**2 and variance[3:].sum() < _MAX_SIGMA_M**2
-        return determined and self.support > max(_MIN_SUPPORT, _MIN_CONFIRMED * self.expected_support)
+        return (
+            determined and self.support > _MIN_SUPPORT and self.proven_support >= _MIN_CONFIRMED * self.expected_support
+        )
 
     @property
     def is_strong(self) -> bool:
-        return self.is_credible and self.support > _WELL_CONFIRMED * self.expected_support
+        return self.is_credible and self.proven_support > _WELL_CONFIRMED * self.expected_support
 
     @property
     def is_settled(self) -> bool:
@@ -81,23 +85,20 @@ def find_fix(
     points = transform(T_camera_odom, landmarks["position_m"])
     visible = np.flatnonzero(view.camera.contains(view.camera.project(points), _BORDER_PX))
     tried = _choose(local_map, visible, budget, turn)
-    points, spread_m = points[tried], landmarks["spread_m"][tried] @ T_camera_odom[:3, :3].T
-    axes_m = (landmarks["axes_m"][tried].reshape(-1, 3) @ T_camera_odom[:3, :3].T).reshape(-1, 2, 3)
-    guesses, warps, reach_px = _expected_views(view, points, axes_m, spread_m)
-    found, pixels, covariance_px2 = align(view.pyramid, landmarks["patch"], tried, warps, guesses, reach_px)
-    if found.sum() < MIN_INLIERS:
+    seen = search(view, landmarks, tried, T_camera_odom)
+    rows, seen = tried[seen.found], seen.successes()
+    if len(rows) < MIN_INLIERS:
         return None
 
-    rows, pixels, covariance_px2, points = tried[found], pixels[found], covariance_px2[found], points[found]
-    observations = view.observe(
-        pixels, covariance_px2, points[:, 2], None if view.depth.every_frame else no_planes(len(rows))
-    )
-    observations["id"] = landmarks["id"][rows]
-    evidence, positions_m, phase = landmarks["evidence"][rows], landmarks["position_m"][rows], view.phase(pixels)
+    planes = None if view.depth.every_frame else no_planes(len(rows))
+    observations = view.observe(seen.pixels, seen.covariance_px2, seen.points[:, 2], planes)
+    observations["id"], evidence = landmarks["id"][rows], landmarks["evidence"][rows]
     noisy = weighted(observations, evidence, view.camera.focal_px)
-    _add_range_uncertainty(noisy, points, spread_m[found])
+    _add_range_uncertainty(noisy, seen.points, seen.spread_m)
     noisy["inverse_depth_weight_m"] *= sensor_depth_applies(evidence)
-    solution = solve_pose(positions_m, noisy, T_odom_guess, phase, skew_doubt)
+    positions_m, phase, proven = landmarks["position_m"][rows], view.phase(seen.pixels), is_proven(evidence)
+    solution = solve_by_seniority(positions_m, noisy, proven, T_odom_guess, phase, skew_doubt)
+    pixels, covariance_px2, points = seen.pixels, seen.covariance_px2, seen.points
 
     skew_error = skew_doubt @ solution.skew_deviations
     straightened = nudged(points_at(observations["ray"], points[:, 2]), skew_error, phase)
@@ -106,18 +107,25 @@ def find_fix(
     error_px2 = np.fmin(((view.camera.project(nudged(solved, skew, -phase)) - pixels) ** 2).sum(1), 1e6)
     inliers = (ray_chi2(solution.residuals) < _INLIER_CHI2) | (error_px2 < _INLIER_PX**2)
     supports = inliers / (1 + (error_px2 + covariance_px2[:, 0] + covariance_px2[:, 2]) / _HALF_SUPPORT_PX2)
-    expected, telling = float(local_map.tracks["support"][tried].sum()), supports * (np.hypot(*reach_px[found].T) < 2)
-    guess_error_px = float(np.hypot(*(pixels - guesses[found]).T) @ telling / (telling.sum() + 1e-9))
-    return Fix(solution, skew, tried, expected, guess_error_px, rows, pixels, observations, noisy, inliers, supports)
-
-
-def _expected_views(view: View, points: Array, axes_m: Array, spread_m: Array) -> tuple[Array, Array, Array]:
-    """Where each patch should be, how it is warped, and how far two deviations of its range would move it."""
-    around = np.empty((len(points), 4, 3))
-    around[:, 0], around[:, 1:3], around[:, 3] = 0, axes_m, 0.01 * spread_m
-    pixels = view.project((around + points[:, None]).reshape(-1, 3), view.skew).reshape(-1, 4, 2)
-    shifts = pixels[:, 1:] - pixels[:, :1]
-    return pixels[:, 0].copy(), shifts[:, :2].copy(), 200 * np.nan_to_num(shifts[:, 2])
+    expected, telling = (
+        float(local_map.tracks["support"][tried] @ is_proven(landmarks["evidence"][tried])),
+        supports * (np.hypot(*seen.reach_px.T) < 2),
+    )
+    guess_error_px = float(np.hypot(*(pixels - seen.guesses).T) @ telling / (telling.sum() + 1e-9))
+    return Fix(
+        solution,
+        skew,
+        tried,
+        expected,
+        guess_error_px,
+        rows,
+        pixels,
+        observations,
+        noisy,
+        inliers,
+        supports,
+        float(supports @ proven),
+    )
 
 
 def _choose(local_map: LocalMap, visible: Array, budget: int, turn: int) -> Array:

@@ -11,6 +11,7 @@ from spec_slam.tracking import evidence
 from spec_slam.tracking.fix import Fix
 from spec_slam.tracking.local_map import LocalMap
 from spec_slam.tracking.motion import Motion
+from spec_slam.tracking.movers import Movers
 from spec_slam.tracking.new_landmarks import Sightings, choose_corners, create_landmarks
 from spec_slam.tracking.snapshots import take_snapshot
 from spec_slam.tracking.view import View
@@ -21,11 +22,11 @@ _LOST_INTERVAL_NS, _IMU_INTERVAL_NS = 300_000_000, 500_000_000
 
 
 class KeyframeMaker:
-    def __init__(self, motion: Motion, config: Config, first_id: int) -> None:
+    def __init__(self, motion: Motion, movers: Movers, config: Config, first_id: int) -> None:
         """Keyframes and landmarks are numbered from `first_id`."""
         self._budget, self.next_id, self.segment = config.tracking.features, first_id, -1
         self._takes_snapshots, self.is_mounted = config.takes_snapshots, False
-        self._motion, self.is_ranged = motion, False
+        self._motion, self._movers, self.is_ranged = motion, movers, False
         self._last: Keyframe | None = None
         self._strength = 0.0
 
@@ -65,8 +66,9 @@ class KeyframeMaker:
         wanted = max(self._budget - int((trust(slide_px2(known)) > 0.3).sum()), self._budget // 10)
         doubt = np.linalg.norm(local_map.landmarks["spread_m"][rows], axis=1) / np.linalg.norm(points, axis=1)
         ranged = points[(doubt <= max(0.1, median(doubt))) & (points[:, 2] > 0)]
-        new = create_landmarks(view, choose_corners(view, pixels, wanted, self._budget), ranged)
-        return Sightings(tracked, *new, median(points[:, 2]))
+        landmarks, first_seen = create_landmarks(view, choose_corners(view, pixels, wanted, self._budget), ranged)
+        still, landmarks["evidence"]["hits"] = self._movers.are_still(landmarks)
+        return Sightings(tracked, landmarks.compress(still), first_seen[still], median(points[:, 2]))
 
     def make(
         self, view: View, seen: Sightings, local_map: LocalMap, T_odom_camera: Array, covariance: Array, slip: Array

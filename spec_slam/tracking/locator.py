@@ -14,25 +14,30 @@ from spec_slam.tracking.depth import DepthReader
 from spec_slam.tracking.fix import Fix, find_fix
 from spec_slam.tracking.local_map import LocalMap
 from spec_slam.tracking.motion import Motion
+from spec_slam.tracking.movers import Movers
 from spec_slam.tracking.shutter import Shutter
 from spec_slam.tracking.view import View
 
 _LOOKS = 2
+_NOVICE = 0.25
+_FLOWN = 0.3
 _SUPPORT_PER_SURPRISE, _BEYOND_DOUBT = 400.0, 50.0
 _SMOOTH_PX, _NEAR = 1.0, 1.5  # a guess this good for things this near needs no optical flow
 _BREAK_NS, _FOUND_AFTER_BREAK = 600_000_000, 0.5
 
 
 class Locator:
-    def __init__(self, motion: Motion, budget: int) -> None:
+    def __init__(self, motion: Motion, movers: Movers, budget: int) -> None:
         """`budget` is the most landmarks to look for in a frame."""
         self._motion, self._budget, self.shutter = motion, budget, Shutter()
         self._last: tuple[View, Array] | None = None
+        self._movers = movers
         self._turn, self._is_smooth = 0, False
 
     def remember(self, view: View) -> None:
         """The last view whose pose vision gave, to follow optical flow from."""
         self._last = view, self._motion.T_odom_camera
+        self._movers.remember(*self._last)
 
     def locate(self, view: View, local_map: LocalMap) -> Fix | None:
         best, self._turn = None, self._turn + 1
@@ -56,6 +61,7 @@ class Locator:
         if not self._motion.can_predict(view.frame):
             return True
         surprise = separation(self._motion.steady_guess(view.frame), fix.T_odom_camera)[1]
+        surprise -= self._motion.leeway_m(view.frame)
         range_m = median(np.linalg.norm(local_map.landmarks["position_m"][fix.rows] - fix.T_odom_camera[:3, 3], axis=1))
         return fix.support > min(_SUPPORT_PER_SURPRISE * surprise / range_m, _BEYOND_DOUBT)
 
@@ -69,6 +75,7 @@ class Locator:
         if self._is_smooth:
             yield self._motion.steady_guess(view.frame)
         merit = local_map.tracks["support"] * trust(slide_px2(landmarks["evidence"]))
+        merit *= np.where(landmarks["evidence"]["hits"] > 0, 1, _FLOWN)
         points = landmarks["position_m"][np.flatnonzero(merit > 0.6 * merit.sum() / (np.count_nonzero(merit) + 1))]
 
         def followed(T_odom_guess: Array) -> Array:
@@ -82,6 +89,10 @@ class Locator:
         yield followed(T_odom_last @ flow.turn_between(last.pyramid, view.pyramid, view.camera))
         if location := locate(view.features(), landmarks["descriptor"], landmarks["position_m"]):
             yield location.T_world_camera
+        corners, points = last.ranged_corners()
+        still = self._movers.seem_still(view, corners["descriptor"], points)
+        if location := locate(view.features(), corners["descriptor"][still], points[still]):
+            yield T_odom_last @ location.T_world_camera
 
     def _fix(self, view: View, local_map: LocalMap, T_odom_guess: Array) -> Fix | None:
         frame, best = view.frame, None
@@ -99,4 +110,4 @@ class Locator:
 
 
 def _support(fix: Fix | None) -> float:
-    return -1.0 if fix is None else fix.support
+    return -1.0 if fix is None else fix.proven_support + _NOVICE * (fix.support - fix.proven_support)

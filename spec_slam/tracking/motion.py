@@ -21,6 +21,7 @@ _FASTEST_WHEELS_M_S = 20.0  # beyond this, their odometry was reset
 _SLIP_SHARE, _VEER_RAD_PER_M = 0.04, 0.02
 _IMU_TURN_RAD_S, _IMU_SPEED_M_S, _IMU_ACCELERATION_M_S2 = 0.004, 0.03, 0.1
 _LONGEST_INERTIAL_S = 3.0
+_ACCELERATION_M_S2, _SPEED_M_S = 4.0, 1.0
 
 
 class Motion:
@@ -43,6 +44,11 @@ class Motion:
 
     def can_predict(self, frame: Frame) -> bool:
         return self._elapsed_s(frame) > 0
+
+    def leeway_m(self, frame: Frame) -> float:
+        """How far from the steady guess a camera can well have strayed."""
+        elapsed_s = self._elapsed_s(frame)
+        return elapsed_s * (_ACCELERATION_M_S2 * elapsed_s / 2 + _SPEED_M_S * (not self.velocity.any()))
 
     def steady_guess(self, frame: Frame) -> Array:
         return self.T_odom_camera @ from_twist(self.velocity * self._elapsed_s(frame))

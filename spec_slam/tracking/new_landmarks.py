@@ -10,6 +10,7 @@ from spec_slam.core.geometry import Array
 from spec_slam.core.messages import LANDMARK
 from spec_slam.core.trust import depth_is_sound
 from spec_slam.tracking.features import cut_patches, spread_out
+from spec_slam.tracking.movers import Movers
 from spec_slam.tracking.view import View
 
 _GUESS_DOUBT = 0.5  # as a share of the inverse depth
@@ -30,17 +31,15 @@ class Sightings(NamedTuple):
     """Typical of the view."""
 
 
-def first_sightings(view: View, budget: int) -> Sightings | None:
+def first_sightings(view: View, movers: Movers, budget: int) -> Sightings | None:
     """Landmarks to start from, if the view has enough of known range."""
-    planes = view.corner_planes
-    ranged = planes.support > 0
-    if ranged.sum() < _MIN_FIRST_LANDMARKS:
+    corners, known = view.ranged_corners()
+    if len(known) < _MIN_FIRST_LANDMARKS:
         return None
-    known = points_at(view.camera.rays(view.corners["pixel"][ranged]), 1 / planes.inverse_depth_per_m[ranged])
-    landmarks, observations = create_landmarks(view, choose_corners(view, np.zeros((0, 2)), budget, budget), known)
-    if (
-        np.linalg.norm(landmarks["spread_m"], axis=1) < 0.1 * landmarks["position_m"][:, 2]
-    ).sum() < _MIN_FIRST_LANDMARKS:
+    moving = corners["pixel"][~movers.seem_still(view, corners["descriptor"], known)]
+    landmarks, observations = create_landmarks(view, choose_corners(view, moving, budget, budget), known)
+    well_ranged = np.linalg.norm(landmarks["spread_m"], axis=1) < 0.1 * landmarks["position_m"][:, 2]
+    if well_ranged.sum() < _MIN_FIRST_LANDMARKS:
         return None
     return Sightings(observations[:0], landmarks, observations, float(np.median(known[:, 2])))
 

@@ -20,11 +20,13 @@ from spec_slam.tracking.keyframes import KeyframeMaker
 from spec_slam.tracking.local_map import LocalMap
 from spec_slam.tracking.locator import Locator
 from spec_slam.tracking.motion import Motion
+from spec_slam.tracking.movers import Movers
 from spec_slam.tracking.new_landmarks import Sightings, first_sightings
 from spec_slam.tracking.noise import SensorNoise
 from spec_slam.tracking.placement import Placement
 from spec_slam.tracking.ranging import narrow_ranges
 from spec_slam.tracking.result import State, TrackResult
+from spec_slam.tracking.seniority import PROVEN_HITS
 from spec_slam.tracking.stamps import follows
 from spec_slam.tracking.view import View
 from spec_slam.uncertainty.network import Mask, UncertaintyNetwork
@@ -41,8 +43,9 @@ class Tracker:
         self._config, self._start_state = config, State.TRACKING if founds_map else State.INITIALISING
         self._network = UncertaintyNetwork(config.mask.weights) if config.mask.network else None
         self._noise, self._map, self._motion, self._placement = SensorNoise(), LocalMap(), Motion(), Placement()
-        self._locator = Locator(self._motion, round(_SOUGHT * config.tracking.features))
-        self._keyframes = KeyframeMaker(self._motion, config, first_id)
+        self._movers = Movers()
+        self._locator = Locator(self._motion, self._movers, round(_SOUGHT * config.tracking.features))
+        self._keyframes = KeyframeMaker(self._motion, self._movers, config, first_id)
         self._view: View | None = None
         self._fix: Fix | None = None
         self._bootstrap: Bootstrap | None = None
@@ -146,7 +149,7 @@ class Tracker:
         if not self._keyframes.is_ranged:
             if start := self._bootstrapped(view):
                 return self._start_from_motion(view, start)
-        elif seen := first_sightings(view, self._config.tracking.features):
+        elif seen := first_sightings(view, self._movers, self._config.tracking.features):
             self._failures += 1
             if not started or self._failures >= _TRIES_BEFORE_FRESH_START:
                 keyframe = (
@@ -183,6 +186,7 @@ class Tracker:
         self._motion.inertia.forget_poses()
         self._motion.inertia.known = np.zeros(0, INERTIAL)
         self._motion.metres_per_unit = float(is_ranged)
+        seen.landmarks["evidence"]["hits"] = PROVEN_HITS
         keyframe = self._add_keyframe(view, seen, np.zeros((6, 6)), _NO_SLIP)
         self._placement.start(keyframe.id, self._start_state, is_ranged, self._motion.T_odom_camera)
         self._start_state = State.LOST

@@ -65,6 +65,12 @@ class View:
         found["descriptor"] = self.corners["descriptor"]
         return found
 
+    def ranged_corners(self) -> tuple[Array, Array]:
+        """Those with a depth reading, and their positions."""
+        ranged = self.corner_planes.support > 0
+        rays = self.camera.rays(self.corners["pixel"][ranged])
+        return self.corners[ranged], points_at(rays, 1 / self.corner_planes.inverse_depth_per_m[ranged])
+
     def phase(self, pixels: Array) -> Array:
         """When each pixel was exposed, from -0.5 to 0.5 of the readout."""
         return pixels[:, 1] / self.camera.height - 0.5
