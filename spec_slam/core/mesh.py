@@ -47,15 +47,11 @@ class Mesh:
             return self
         a, b, c = self.vertices_m[self.faces[:: len(self.faces) // 1000 + 1]].transpose(1, 0, 2)
         area_m2 = np.linalg.norm(np.cross(b - a, c - a), axis=1).mean() / 2 * len(self.faces)
-        cells = ((self.vertices_m - self.vertices_m.min(0)) / np.sqrt(3 * area_m2 / most_faces)).astype(np.int64)
-        _, groups, sizes = np.unique(cells @ [1 << 40, 1 << 20, 1], return_inverse=True, return_counts=True)
+        groups = cell_groups(self.vertices_m - self.vertices_m.min(0), np.sqrt(3 * area_m2 / most_faces))
         faces = groups.astype(np.int32)[self.faces]
         faces = faces[(faces[:, 0] != faces[:, 1]) & (faces[:, 1] != faces[:, 2]) & (faces[:, 2] != faces[:, 0])]
-
-        def mean(values: Array) -> Array:
-            return np.column_stack([np.bincount(groups, column) / sizes for column in values.T]).astype(values.dtype)
-
-        return Mesh(mean(self.vertices_m), faces, mean(self.rgb))
+        vertices_m, rgb = (group_means(groups, each).astype(each.dtype) for each in (self.vertices_m, self.rgb))
+        return Mesh(vertices_m, faces, rgb)
 
     def write(self, path: Path) -> None:
         columns = dict(zip("xyz", self.vertices_m.astype("<f4").T, strict=True))
@@ -69,3 +65,13 @@ class Mesh:
         header += [f"element face {len(faces)}", "property list uchar int vertex_indices", "end_header\n"]
         with path.open("wb") as file:
             file.writelines(["\n".join(header).encode(), np.rec.fromarrays(list(columns.values())).data, faces.data])
+
+
+def cell_groups(offsets_m: Array, side_m: float) -> Array:
+    """A number for each point, from 0 up, which those in one cube share. No coordinate may be negative."""
+    cells = (offsets_m / side_m).astype(np.int64)
+    return np.unique(cells @ [1 << 40, 1 << 20, 1], return_inverse=True)[1]
+
+
+def group_means(groups: Array, rows: Array) -> Array:
+    return np.column_stack([np.bincount(groups, column) for column in rows.T]) / np.bincount(groups)[:, None]

@@ -14,7 +14,7 @@ from scipy.special import softmax
 
 from spec_slam.core.album import Album
 from spec_slam.core.geometry import Array, invert, transform
-from spec_slam.core.mesh import Mesh
+from spec_slam.core.mesh import Mesh, cell_groups, group_means
 from spec_slam.core.patches import PATCH, ShinyPatches
 from spec_slam.core.reflectance import MATTE, UNKNOWN
 from spec_slam.shading.looks import exposures, look_at
@@ -92,13 +92,10 @@ def _odds(seen: Array, count: int) -> Array:
 
 def _patches(mesh: Mesh, side_m: float) -> tuple[Array, Array, Array]:
     """Each vertex's patch; and each patch's centre and normal."""
-    cells = np.floor((mesh.vertices_m - mesh.vertices_m.min(0, initial=0)) / side_m).astype(np.int64)
-    _, of_vertex, sizes = np.unique(cells @ [1 << 40, 1 << 20, 1], return_inverse=True, return_counts=True)
+    of_vertex = cell_groups(mesh.vertices_m - mesh.vertices_m.min(0, initial=0), side_m)
+    centres_m, of_face = group_means(of_vertex, mesh.vertices_m), of_vertex[mesh.faces[:, 0]]
     a, b, c = (mesh.vertices_m[corners] for corners in mesh.faces.T)
-    centres_m = np.column_stack([np.bincount(of_vertex, column) / sizes for column in mesh.vertices_m.T])
-    normals = np.column_stack(
-        [np.bincount(of_vertex[mesh.faces[:, 0]], column, len(sizes)) for column in np.cross(b - a, c - a).T]
-    )
+    normals = np.column_stack([np.bincount(of_face, column, len(centres_m)) for column in np.cross(b - a, c - a).T])
     return of_vertex, centres_m, normals / (np.linalg.norm(normals, axis=1, keepdims=True) + 1e-12)
 
 
