@@ -1,6 +1,7 @@
 """Reading the text files that users write, with one-line errors that say where."""
 
 import io
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -32,6 +33,21 @@ def parse_number(word: str, place: str) -> float:
         return float(word)
     except ValueError:
         raise InputError(f"{place}: {word[:40]!r} is not a number") from None
+
+
+def parse_numbers(line: str, place: str) -> list[float]:
+    """With spaces, commas or semicolons between them."""
+    return [parse_number(word, place) for word in re.findall(r"[^\s,;]+", line)]
+
+
+def read_rows(path: Path, width: int, meaning: str = "") -> list[list[float]]:
+    """`meaning` says what a line should hold, where its width does not say enough."""
+    rows = []
+    for place, line in read_lines(path):
+        rows.append(parse_numbers(line, place))
+        if len(rows[-1]) != width:
+            raise InputError(f"{place}: got {len(rows[-1])} values; expected {meaning or width}")
+    return rows
 
 
 def parse_yaml(text: str, origin: object, error_type: type[SpecSlamError]) -> Any:

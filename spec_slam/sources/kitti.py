@@ -7,31 +7,26 @@ import numpy as np
 
 from spec_slam.core.errors import InputError
 from spec_slam.core.geometry import make_pose
-from spec_slam.core.text_files import parse_number, read_lines
+from spec_slam.core.text_files import parse_numbers, read_lines
 from spec_slam.core.trajectory import parse_stamp
 from spec_slam.sources.calibration import Calibration
-from spec_slam.sources.folder import Layout, in_order
+from spec_slam.sources.folder import ImageList, Layout, in_order
 
 
 def read_kitti(folder: Path, calibration: Calibration | None) -> Layout:
     left = 0 if (folder / "image_0").is_dir() else 2  # the grey pair, or the colour one
     stamps_ns = [parse_stamp(line, place) for place, line in read_lines(folder / "times.txt")]
-    lists = (
-        in_order(
-            [(stamp_ns, folder / f"image_{camera}/{at:06}.png") for at, stamp_ns in enumerate(stamps_ns)],
-            folder / "times.txt",
-        )
-        for camera in (left, left + 1)
-    )
+
+    def images(camera: int) -> ImageList:
+        entries = [(stamp_ns, folder / f"image_{camera}/{at:06}.png") for at, stamp_ns in enumerate(stamps_ns)]
+        return in_order(entries, folder / "times.txt")
+
     calibration = calibration or _read_projections(folder / "calib.txt", left)
-    return Layout(calibration, next(lists), rights=next(lists) if (folder / f"image_{left + 1}").is_dir() else [])
+    return Layout(calibration, images(left), rights=images(left + 1) if (folder / f"image_{left + 1}").is_dir() else [])
 
 
 def _read_projections(path: Path, left: int) -> Calibration:
-    rows = {
-        line.partition(":")[0]: [parse_number(word, place) for word in line.partition(":")[2].split()]
-        for place, line in read_lines(path)
-    }
+    rows = {line.partition(":")[0]: parse_numbers(line.partition(":")[2], place) for place, line in read_lines(path)}
     projections = [rows.get(f"P{camera}", []) for camera in (left, left + 1)]
     if any(len(p) != 12 or not p[0] for p in projections):
         raise InputError(f"{path} lacks P{left} and P{left + 1} with 12 numbers each")

@@ -12,7 +12,7 @@ from spec_slam.core.config import InputConfig
 from spec_slam.core.errors import InputError
 from spec_slam.core.geometry import Array
 from spec_slam.core.stills import Stills
-from spec_slam.core.text_files import parse_number, read_lines
+from spec_slam.core.text_files import parse_numbers, read_lines
 from spec_slam.sources.calibration import given_calibration, read_calibration
 from spec_slam.sources.footage import Footage
 from spec_slam.sources.images import DEPTH, in_metres, read_image
@@ -48,14 +48,9 @@ def read_stills(path: Path, config: InputConfig, given: Companions, use_lights: 
         calibration, depth_m = calibration or footage.calibration, footage.depth_m
     lights, strengths = None, np.ones((count, 3))
     if use_lights and (file := given.lights or beside("light_directions.txt")):
-        lights = _read_rows(file, count, (3,))
-        lights = lights / np.linalg.norm(lights, axis=1, keepdims=True)
-        if (lights[:, 2] < 0).mean() > 0.5:
-            raise InputError(f"{file} has its lights behind the object; expected z to point towards the camera")
+        lights = _read_directions(file, count)
         if file := beside("light_intensities.txt"):
-            strengths = strengths * _read_rows(file, count, (1, 3))
-            if strengths.min() <= 0:
-                raise InputError(f"{file} has a strength of {strengths.min():g}; expected more than 0")
+            strengths = strengths * _read_strengths(file, count)
     images, tint = _stacked(pictures, files or [path] * count, strengths, is_linear)
     if file := given.depth or beside("depth.png"):
         depth_m = _fitting(in_metres(read_image(file, DEPTH), config.png_depth_per_m, file), file, images)
@@ -78,7 +73,7 @@ def _image_files(path: Path) -> list[Path]:
     if (path / "filenames.txt").is_file():
         return [path / name for _, name in read_lines(path / "filenames.txt")]
     if not path.is_dir():
-        return [path] * (path.suffix.lower() in _IMAGES)
+        return [path] if path.suffix.lower() in _IMAGES else []
     files = [
         file for file in path.iterdir() if file.suffix.lower() in _IMAGES and not _NOT_PICTURES.match(file.stem.lower())
     ]
@@ -89,10 +84,24 @@ def _read_picture(file: Path) -> Array:
     return read_image(file, cv2.IMREAD_COLOR_RGB | cv2.IMREAD_ANYDEPTH)
 
 
-def _read_rows(file: Path, count: int, widths: tuple[int, ...]) -> Array:
+def _read_directions(file: Path, count: int) -> Array:
+    lights = _row_for_each_light(file, count, (3,))
+    if (lights[:, 2] < 0).mean() > 0.5:
+        raise InputError(f"{file} has its lights behind the object; expected z to point towards the camera")
+    return lights / np.linalg.norm(lights, axis=1, keepdims=True)
+
+
+def _read_strengths(file: Path, count: int) -> Array:
+    strengths = _row_for_each_light(file, count, (1, 3))
+    if strengths.min() <= 0:
+        raise InputError(f"{file} has a strength of {strengths.min():g}; expected more than 0")
+    return strengths
+
+
+def _row_for_each_light(file: Path, count: int, widths: tuple[int, ...]) -> Array:
     rows: list[list[float]] = []
     for place, line in read_lines(file):
-        rows.append([parse_number(word, place) for word in re.split(r"[\s,;]+", line.strip(",; "))])
+        rows.append(parse_numbers(line, place))
         if len(rows[-1]) not in widths or len(rows[-1]) != len(rows[0]) or not 0 < np.linalg.norm(rows[-1]) < np.inf:
             raise InputError(f"{place}: got {line[:60]!r}; expected {widths[-1]} numbers, not all zero")
     if len(rows) != count:
@@ -114,9 +123,8 @@ def _stacked(pictures: Iterator[Array], names: list[Path], strengths: Array, is_
             images = np.empty((len(names), height, width), np.float32)
         picture = _fitting(np.atleast_3d(picture), name, images)
         full = np.iinfo(picture.dtype).max if picture.dtype.kind == "u" else 1
-        light = (_SRGB[picture] if full == 255 and not is_linear else picture / np.float32(full)) / strength.astype(
-            "f4"
-        )
+        linear = _SRGB[picture] if full == 255 and not is_linear else picture / np.float32(full)
+        light = linear / strength.astype(np.float32)
         images[number], total = light.sum(2) / 3, total + light
     return images, total / (total.mean(2, keepdims=True) + 1e-9)
 

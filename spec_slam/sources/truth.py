@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 
 from spec_slam.core.errors import InputError
 from spec_slam.core.geometry import Array
-from spec_slam.core.text_files import parse_number, read_lines
+from spec_slam.core.text_files import read_rows
 from spec_slam.core.trajectory import Trajectory
 from spec_slam.sources.euroc import mounting
 
@@ -21,29 +21,23 @@ def read_truth(folder: Path) -> Trajectory | None:
     kitti = folder.resolve().parent.parent / f"poses/{folder.resolve().name}.txt"
     try:
         if (folder / "groundtruth.txt").exists():
-            rows = _read_rows(folder / "groundtruth.txt", 8)
+            rows = _finite_rows(folder / "groundtruth.txt", 8)
             return _in_order(1e9 * rows[:, 0], _poses(rows[:, 1:4], rows[:, 4:]))
         if euroc.exists():
-            rows = _read_rows(euroc, 17)
-            return _in_order(
-                rows[:, 0], _poses(rows[:, 1:4], rows[:, [5, 6, 7, 4]]) @ mounting(euroc.parents[1] / "cam0")
-            )
+            rows = _finite_rows(euroc, 17)
+            T_world_body = _poses(rows[:, 1:4], rows[:, [5, 6, 7, 4]])
+            return _in_order(rows[:, 0], T_world_body @ mounting(euroc.parents[1] / "cam0"))
         if kitti.exists():
-            matrices = _read_rows(kitti, 12).reshape(-1, 3, 4)
+            matrices = _finite_rows(kitti, 12).reshape(-1, 3, 4)
             poses = _poses(matrices[..., 3], Rotation.from_matrix(matrices[..., :3]).as_quat())
-            return _in_order(1e9 * _read_rows(folder / "times.txt", 1)[:, 0], poses)
+            return _in_order(1e9 * _finite_rows(folder / "times.txt", 1)[:, 0], poses)
     except (InputError, ValueError) as error:
         _log.warning("the true poses cannot be used, so the report has no errors: %s", error)
     return None
 
 
-def _read_rows(path: Path, count: int) -> Array:
-    rows = []
-    for place, line in read_lines(path):
-        rows.append([parse_number(word, place) for word in line.replace(",", " ").split()])
-        if len(rows[-1]) != count:
-            raise InputError(f"{place}: got {len(rows[-1])} values; expected {count}")
-    table = np.array(rows).reshape(-1, count)
+def _finite_rows(path: Path, width: int) -> Array:
+    table = np.reshape(read_rows(path, width), (-1, width))
     return table[np.isfinite(table).all(1)]
 
 
