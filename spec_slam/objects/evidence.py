@@ -38,31 +38,46 @@ class Evidence:
     @classmethod
     def of(cls, sightings: Sequence[Sighting], poses: Mapping[int, Array]) -> Self:
         """A pose is T_map_camera times the snapshot's unit."""
-        rng, supports_m, (rows, hits, passes) = np.random.default_rng(0), [], (list[Array]() for _ in range(3))
+        rows, hits, passes, supports_m = [], [], [], []
         for seen in sightings:
             pose = poses[seen.snapshot_id]
-            unit_m, points_m = np.linalg.norm(pose[:3, 0]), transform(pose, seen.points)
-            rows.append(np.column_stack([points_m, unit_m * seen.sigmas]))
-            for pool, vectors in ((hits, (seen.hits, 0 * seen.hits)), (passes, (seen.passes, seen.retreats))):
-                pool.append(np.stack(np.broadcast_arrays(pose[:3, 3], *(vectors @ pose[:3, :3].T)), axis=1))
-            for plane in (pose[:3, :3] @ plane / unit_m**2 for plane in seen.planes):
-                if len(points_m) and -plane[2] > _LEVEL_COSINE * np.linalg.norm(plane):
-                    beside_m = points_m[:, :2].mean(0) - pose[:2, 3]
-                    supports_m.append(pose[2, 3] + (1 - plane[:2] @ beside_m) / plane[2])
-        points, *rays = (rng.permutation(np.concatenate(pool)) for pool in (rows, hits, passes))
-        worth = float(np.sqrt(sum(1 if seen.is_masked else _BOX_WORTH for seen in sightings)))
-        cameras_m = np.array([poses[seen.snapshot_id][:3, 3] for seen in sightings])
+            points_m = transform(pose, seen.points)
+            rows.append(np.column_stack([points_m, np.linalg.norm(pose[:3, 0]) * seen.sigmas]))
+            hits.append(_rays(pose, seen.hits, np.zeros_like(seen.hits)))
+            passes.append(_rays(pose, seen.passes, seen.retreats))
+            supports_m += _level_heights_m(pose, seen.planes, points_m)
+        rng = np.random.default_rng(0)
+        points, all_hits, all_passes = (rng.permutation(np.concatenate(pool)) for pool in (rows, hits, passes))
         return cls(
-            points[:, :3],
-            points[:, 3],
-            rays[0],
-            rays[1],
-            np.array(supports_m),
-            cameras_m,
-            sightings[0].pixel_rad,
-            worth,
+            points_m=points[:, :3],
+            sigmas_m=points[:, 3],
+            hits=all_hits,
+            passes=all_passes,
+            supports_m=np.array(supports_m),
+            cameras_m=np.array([poses[seen.snapshot_id][:3, 3] for seen in sightings]),
+            pixel_rad=sightings[0].pixel_rad,
+            worth=float(np.sqrt(sum(1 if seen.is_masked else _BOX_WORTH for seen in sightings))),
         )
 
 
 def trimmed_bounds(points_m: Array) -> Array:
     return np.quantile(points_m, [0.015, 0.985], axis=0)
+
+
+def spread(points: Array) -> float:
+    """The diagonal of a box that they would fill evenly."""
+    return float(np.sqrt(12 * points.var(0).sum())) + 1e-6
+
+
+def _rays(pose: Array, steps: Array, retreats: Array) -> Array:
+    return np.stack(np.broadcast_arrays(pose[:3, 3], steps @ pose[:3, :3].T, retreats @ pose[:3, :3].T), axis=1)
+
+
+def _level_heights_m(pose: Array, planes: list[Array], points_m: Array) -> list[float]:
+    """Of the planes that are level, under or over the middle of the points."""
+    if not len(points_m):
+        return []
+    unit_m, beside_m = np.linalg.norm(pose[:3, 0]), points_m[:, :2].mean(0) - pose[:2, 3]
+    turned = (pose[:3, :3] @ plane / unit_m**2 for plane in planes)
+    levels = (plane for plane in turned if -plane[2] > _LEVEL_COSINE * np.linalg.norm(plane))
+    return [pose[2, 3] + (1 - plane[:2] @ beside_m) / plane[2] for plane in levels]

@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 
 from spec_slam.core.geometry import Array, about_z, invert, make_pose, transform
 from spec_slam.core.objects import SIGHTING, ObjectReport, Shape
-from spec_slam.objects.evidence import Evidence, trimmed_bounds
+from spec_slam.objects.evidence import Evidence, spread, trimmed_bounds
 from spec_slam.objects.fitting import Fit, Fitter, footprint_heading_rad
 from spec_slam.objects.prior import Prior
 from spec_slam.objects.surfaces import cuboid_mesh, shape_mesh
@@ -65,7 +65,7 @@ def _cuboid(track: Track, poses: Mapping[int, Array]) -> Fit:
     """Around the points that a second view bears out."""
     clouds = [transform(poses[seen.snapshot_id], seen.points) for seen in track.sightings]
     points_m = np.vstack(clouds)
-    reach_m = 0.1 * np.median([np.sqrt(12 * cloud.var(0).sum()) for cloud in clouds])
+    reach_m = 0.1 * np.median([spread(cloud) for cloud in clouds])
     near = np.array([KDTree(cloud).query(points_m)[0] < reach_m for cloud in clouds])
     kept = near.sum(0) - 1 >= max(1, len(clouds) // 4)
     points_m = points_m[kept] if kept.sum() > 3 else points_m
