@@ -10,7 +10,6 @@ from spec_slam.core.mesh import Mesh
 from spec_slam.ros import convert, topics
 from spec_slam.ros.mapper_node import MapperNode
 from spec_slam.ros.node import LATCHED
-from spec_slam.shading.segmentation import segment
 
 _STEP_S = 0.5
 _MOST_FACES = 80_000
@@ -41,24 +40,37 @@ class DenseNode(MapperNode):
             self._grid_is_due = self._mesh_is_due = True
         # Half a rebuilt map would take walls away from the planner, so the last whole one stands meanwhile.
         if self._mapper.is_whole:
-            if self._grid_is_due:
-                self._grid.publish(convert.occupancy_grid(self._mapper.grid(), self.header()))
-                self._grid_is_due = False
-            is_wanted = self.config.dense.finishes or self._markers[topics.MESH].get_subscription_count()
-            if self._mesh_is_due and is_wanted and (began_s := time.monotonic()) > self._next_mesh_s:
-                self._make_mesh()
-                self._mesh_is_due, self._next_mesh_s = False, began_s + (time.monotonic() - began_s) / _MESH_DUTY
-            for topic in [topic for topic in self._unshown if self._markers[topic].get_subscription_count()]:
-                marker = convert.triangles("mesh", self._unshown.pop(topic).coarsened(_MOST_FACES), self.header())
-                self._markers[topic].publish(MarkerArray(markers=[marker]))
+            self._publish_grid()
+            self._renew_mesh()
+            self._publish_markers()
         return {"snapshots_waiting": self._mapper.backlog}
 
-    def _make_mesh(self) -> None:
-        self._unshown[topics.MESH] = mesh = self._mapper.mesh()
-        if self.config.dense.finishes:
-            found = segment(mesh, self.album, self._mapper.voxel_m)
-            self.album.shiny, self._unshown[topics.FINISHES] = (
-                found.patches[found.shiny()],
-                found.applied_to(mesh).by_finish(),
-            )
-            self._patches.publish(convert.packed(found.for_the_map(self.album)))
+    def _publish_grid(self) -> None:
+        if self._grid_is_due:
+            self._grid.publish(convert.occupancy_grid(self._mapper.grid(), self.header()))
+            self._grid_is_due = False
+
+    def _renew_mesh(self) -> None:
+        """The longer that takes, the less often it is done."""
+        began_s, finishes = time.monotonic(), self.config.dense.finishes
+        is_wanted = finishes or self._markers[topics.MESH].get_subscription_count()
+        if self._mesh_is_due and is_wanted and began_s > self._next_mesh_s:
+            self._unshown[topics.MESH] = mesh = self._mapper.mesh()
+            if finishes:
+                self._find_finishes(mesh)
+            self._mesh_is_due = False
+            self._next_mesh_s = began_s + (time.monotonic() - began_s) / _MESH_DUTY
+
+    def _find_finishes(self, mesh: Mesh) -> None:
+        from spec_slam.shading.segmentation import segment
+
+        found = segment(mesh, self.album, self._mapper.voxel_m)
+        self.album.shiny = found.patches[found.shiny()]
+        self._unshown[topics.FINISHES] = found.applied_to(mesh).by_finish()
+        self._patches.publish(convert.packed(found.for_the_map(self.album)))
+
+    def _publish_markers(self) -> None:
+        for topic, publisher in self._markers.items():
+            if topic in self._unshown and publisher.get_subscription_count():
+                marker = convert.triangles("mesh", self._unshown.pop(topic).coarsened(_MOST_FACES), self.header())
+                publisher.publish(MarkerArray(markers=[marker]))
