@@ -1,8 +1,10 @@
 """`spec-slam export`"""
 
 from argparse import Namespace
+from dataclasses import replace
 
 from spec_slam.backend.keeper import Keeper
+from spec_slam.backend.objects import placed_objects
 from spec_slam.cli.settings import load_config
 from spec_slam.core.config import Config
 from spec_slam.core.errors import InputError
@@ -14,13 +16,15 @@ def execute(arguments: Namespace) -> int:
     config, keeper = load_config(arguments).updated({"dense.enabled": True}), Keeper(Config())
     check_mappers(config)
     keeper.load(arguments.map)
-    album = keeper.contents().album
+    contents = keeper.contents()
+    album = contents.album
     if not album.poses:
         raise InputError(f"{arguments.map} has no snapshots; make the map with --dense, or dense:=true")
     check_writable(arguments.out)
     if config.objects.enabled and album.poses.keys() - album.examined and (detect := load_detector(config)):
         for finding in find_objects(config, album, detect):
             keeper.note(finding)
-    Model.of(config, keeper.contents()).save(arguments.out)
+        contents = replace(contents, objects=placed_objects(keeper.backend.map))
+    Model.of(config, contents).save(arguments.out)
     print(f"Results are in {arguments.out}")
     return 0
