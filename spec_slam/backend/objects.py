@@ -38,10 +38,8 @@ class Variable:
     def settle(self, poses: Array) -> None:
         """The best pose for these keyframes' poses, but for its tilt, which the first factor gives."""
         offsets = invert(self.T_map_object) @ poses[self.keyframes] @ self.measurements(poses)
-        errors, weights = (
-            np.column_stack([np.arctan2(offsets[:, 1, 0], offsets[:, 0, 0]), offsets[:, :3, 3]]),
-            self.sigmas[:, 2:] ** -2.0,
-        )
+        errors = np.column_stack([np.arctan2(offsets[:, 1, 0], offsets[:, 0, 0]), offsets[:, :3, 3]])
+        weights = self.sigmas[:, 2:] ** -2.0
         turn_rad, *shift_m = (errors * weights).sum(0) / weights.sum(0)
         self.T_map_object = self.T_map_object @ make_pose(about_z(turn_rad), shift_m)
 
@@ -115,10 +113,8 @@ def _unmerged(world: Map, submap: int) -> Iterator[Variable]:
         rows = np.flatnonzero((sightings["object_id"] == object_id) & (keyframes["submap"][hosts] == submap))
         if len(rows):
             units_m, shape = keyframes["scale"][hosts[rows]], _shape(world.shapes[shape_id])
-            growth, measured = (
-                np.mean(units_m / sightings["unit_m"][rows]),
-                scaled(sightings["T_keyframe_object"][rows], units_m),
-            )
+            growth = np.mean(units_m / sightings["unit_m"][rows])
+            measured = scaled(sightings["T_keyframe_object"][rows], units_m)
             shape = replace(shape, size_m=growth * shape.size_m, vertices_m=growth * shape.vertices_m)
             start = keyframes["T_map_camera"][hosts[rows[0]]] @ measured[0]
             variable = Variable(object_id, shape, hosts[rows], measured, sightings["sigmas"][rows], [], start)

@@ -101,9 +101,8 @@ class DenseMapper:
         floor_m = floor_height_m(views, self._album.snapshots[next(iter(self._outlines))].is_mounted)
         depth_m = float(np.median([outline.typical_depth_m for outline in self._outlines.values()]))
         voxel_m = max(self._config.voxel_m or _VOXEL_PER_DEPTH * depth_m, self._finest_m)
-        suits = (
-            1 / _COARSER < voxel_m / self._volume.voxel_m < _COARSER and abs(floor_m - self._floor_m) < _SAME_FLOOR_M
-        )
+        voxel_suits = 1 / _COARSER < voxel_m / self._volume.voxel_m < _COARSER
+        suits = voxel_suits and abs(floor_m - self._floor_m) < _SAME_FLOOR_M
         if self._fused and suits and self._largest_shift_m(depth_m) < max(voxel_m, _LEAST_SHIFT_M):
             return False
         self._start(floor_m, voxel_m)

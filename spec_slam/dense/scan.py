@@ -44,28 +44,33 @@ def pixel_of(point: Vector, pinhole: Array, image: Array) -> tuple[int, int]:
     """Column and row; negative if the point is out of view."""
     x, y, z = point
     column, row = pinhole[0] * x / z + pinhole[2] + 0.5, pinhole[1] * y / z + pinhole[3] + 0.5
-    return (
-        (int(column), int(row)) if z > 0.1 and 0 <= column < image.shape[1] and 0 <= row < image.shape[0] else (-1, -1)
-    )
+    if z > 0.1 and 0 <= column < image.shape[1] and 0 <= row < image.shape[0]:
+        return int(column), int(row)
+    return -1, -1
 
 
 def clean(snapshot: Snapshot, T_map_camera: Array, levels: list[Level], floor_m: float, shiny: Array) -> Scan:
     camera, rays, noise_per_m = snapshot.camera, snapshot.rays(), snapshot.noise_per_m
-    rgb, read, (view_dependence, depth_fault) = snapshot.rgb(), snapshot.dense_inverse_depth_per_m(), snapshot.mask()
+    rgb, read = snapshot.rgb(), snapshot.dense_inverse_depth_per_m()
+    view_dependence, depth_fault = snapshot.mask()
     on_shiny, behind_mirror = _by_finish(snapshot, T_map_camera, read, shiny)
-    glossy, inverse = is_glossy(view_dependence) | on_shiny, read * ~(depth_is_faulty(depth_fault) | behind_mirror)
-    incidence, (is_filled, is_floor, is_safe, is_open) = np.ones_like(read), np.zeros((4, *read.shape), bool)
+    glossy = is_glossy(view_dependence) | on_shiny
+    inverse, incidence = read * ~(depth_is_faulty(depth_fault) | behind_mirror), np.ones_like(read)
+    is_filled, is_floor, is_safe, is_open = np.zeros((4, *read.shape), bool)
     tables, floor = _tables_and_floor(levels, T_map_camera, floor_m)
-    for plane in (*tables, *([floor] if floor.any() else [])):
-        gaps, (patches, sheen, ghosts) = Gaps(camera, rays, read, noise_per_m, plane), np.zeros((3, *read.shape), bool)
+    for plane in [*tables, floor] if floor.any() else tables:
+        gaps = Gaps(camera, rays, read, noise_per_m, plane)
+        patches, sheen, ghosts = np.zeros((3, *read.shape), bool)
         if len(snapshot.mask_jpeg):
             patches, ghosts = gaps.glossy_patches(glossy), gaps.ghosts(glossy, plane is floor)
-            sheen = gaps.sheen(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)) if plane is floor else sheen
+            if plane is floor:
+                sheen = gaps.sheen(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY))
         filled = (patches | sheen) & ~is_filled
         inverse[ghosts & ~is_filled] = 0
         # A reading that lies on the plane is right, whatever the network thinks of it.
         inverse = np.where(filled, gaps.expected, np.where(gaps.on_plane & ~is_filled, read, inverse))
-        on_plane, is_filled = (gaps.on_plane & ~is_filled) | filled, is_filled | filled
+        on_plane = (gaps.on_plane & ~is_filled) | filled
+        is_filled = is_filled | filled
         incidence = np.where(on_plane, gaps.incidence, incidence)
         if plane is floor:
             # Within the depth's noise, a wall or a rim passes for floor over a band this wide.

@@ -44,8 +44,8 @@ class Fitter:
         self._support_m = self._find_support()
 
     def fit(self) -> Fit:
-        headings_rad = footprint_heading_rad(self._evidence.points_m) + np.arange(8) * np.pi / 4
-        headings_rad = headings_rad[:: 1 if self._prior.symmetry else 2][: 4 if self._prior.symmetry == 2 else 8]
+        eighths = {0: range(0, 8, 2), 2: range(4)}.get(self._prior.symmetry, range(8))
+        headings_rad = footprint_heading_rad(self._evidence.points_m) + np.array(eighths) * np.pi / 4
         boxes = [self._box(heading_rad) for heading_rad in headings_rad]
         states = np.array([np.append(box, code) for box, code in product(boxes, self._prior.typical_codes)])
         costs = np.array([self._total(state, _FIRST_LOOK_POINTS, _FIRST_LOOK_SOFTNESS).cost for state in states])
@@ -92,20 +92,17 @@ class Fitter:
             height_m, slope = np.exp(state[6]), np.zeros(len(state))
             slope[[2, 6]] = np.array([1, -height_m / 2]) / (_SUPPORT_SIGMA * height_m * softness)
             error = (state[2] - height_m / 2 - self._support_m) * slope[2]
-            information, gradient, cost = (
-                information + np.outer(slope, slope),
-                gradient + error * slope,
-                cost + error**2 / 2,
-            )
+            information += np.outer(slope, slope)
+            gradient += error * slope
+            cost += error**2 / 2
         return Misfit(cost, information, gradient, *shares)
 
     def _find_support(self) -> float | None:
         """Of the planes beneath it, the one that makes its height most usual."""
         (*_, bottom_m), (*_, top_m) = self._bounds_m
         heights_m = top_m - self._evidence.supports_m[self._evidence.supports_m < bottom_m + 0.1 * (top_m - bottom_m)]
-        surprises = np.abs(np.log(heights_m + 1e-6) - self._prior.log_size_m[2]) / np.sqrt(
-            self._prior.log_size_covariance[2, 2]
-        )
+        log_sigma = np.sqrt(self._prior.log_size_covariance[2, 2])
+        surprises = np.abs(np.log(heights_m + 1e-6) - self._prior.log_size_m[2]) / log_sigma
         if not (surprises < 3).any():
             return None
         likeliest_m = heights_m[surprises.argmin()]
@@ -129,7 +126,6 @@ class Fitter:
 def footprint_heading_rad(points_m: Array) -> float:
     """Of the smallest rectangle around most of them."""
     headings_rad = np.radians(np.arange(0, 180, 3))
-    spans_m = np.ptp(
-        np.quantile(points_m[:1000, :2] @ [np.cos(headings_rad), np.sin(headings_rad)], [0.04, 0.96], axis=0), axis=0
-    )
+    along_m = points_m[:1000, :2] @ [np.cos(headings_rad), np.sin(headings_rad)]
+    spans_m = np.ptp(np.quantile(along_m, [0.04, 0.96], axis=0), axis=0)
     return float(headings_rad[np.prod(np.split(spans_m, 2), axis=0).argmin()])

@@ -31,7 +31,8 @@ class ObjectMapper:
         self._absorbed: list[int] = []
 
     def examine(self, key: int, detections: Sequence[Detection]) -> Examination:
-        poses, readings, fresh, people = self._poses(), Readings(self._album.snapshots[key]), [], [np.zeros((0, 3))]
+        poses, readings = self._poses(), Readings(self._album.snapshots[key])
+        fresh, people = [], [np.zeros((0, 3))]
         for detection in detections:
             outline = outline_of(detection, detections, readings)
             read = outline.inside & (readings.inverse_depth_per_m > 0)

@@ -78,10 +78,8 @@ def _cuboid(track: Track, poses: Mapping[int, Array]) -> Fit:
 def _measurements(track: Track, fit: Fit, prior: Prior | None, poses: Mapping[int, Array]) -> Array:
     """Where each view alone puts the shape, moved so that together they put it where the joint fit did."""
     count = len(track.sightings)
-    offsets, variances = (
-        np.zeros((count, 4)),
-        np.tile([_HEADING_RAD, *[_POSITION * fit.size_m.mean()] * 3], (count, 1)) ** 2,
-    )
+    offsets = np.zeros((count, 4))
+    variances = np.tile([_HEADING_RAD, *[_POSITION * fit.size_m.mean()] * 3], (count, 1)) ** 2
     if prior:
         alone = np.array(
             [Fitter(prior, Evidence.of([seen], poses)).offset_alone(fit.state) for seen in track.sightings]

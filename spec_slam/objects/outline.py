@@ -34,9 +34,8 @@ def outline_of(detection: Detection, others: Sequence[Detection], readings: Read
     # Where most of it has depth, the holes are more likely something else.
     if not readings.is_sparse and (blank := _blank_parts(candidates & ~read)).sum() > inside.sum():
         inside |= blank
-    return Outline(
-        inside, ~_box(detection, inverse.shape, _BOX_SLACK) | (read & (surroundings | ~body)), planes, noise_per_m
-    )
+    outside = ~_box(detection, inverse.shape, _BOX_SLACK) | (read & (surroundings | ~body))
+    return Outline(inside, outside, planes, noise_per_m)
 
 
 def _colour_odds(box: Array, ring: Array, readings: Readings) -> Array:
@@ -90,9 +89,9 @@ def _planes(ring: Array, readings: Readings) -> tuple[list[Array], float]:
         left = ~(on_it | _lies_on(planes[-1], rays, inverse, readings.noise_per_m))
         errors.append((rays @ planes[-1] - inverse)[~left])
         rays, inverse = rays[left], inverse[left]
-    return planes, max(
-        1.2 * float(np.concatenate(errors).std()), _LEAST_NOISE_PER_M
-    ) if planes else readings.noise_per_m
+    if not planes:
+        return [], readings.noise_per_m
+    return planes, max(1.2 * float(np.concatenate(errors).std()), _LEAST_NOISE_PER_M)
 
 
 def _at_its_depth(candidates: Array, box: Array, readings: Readings) -> Array:

@@ -20,10 +20,8 @@ def shape_mesh(prior: Prior, code: Array, size_m: Array) -> Mesh:
         open3d.core.Tensor(-np.pad(distances, 1, constant_values=step))
     )
     vertices = (found.vertex.positions.numpy() - 1) * step - _EXTENT
-    whole = Mesh(
-        vertices * size_m / 2, found.triangle.indices.numpy(), np.zeros(vertices.shape, np.uint8)
-    ).without_specks(60)
-    return _from(_as_open3d(whole).simplify_quadric_decimation(_FACES))
+    whole = Mesh(vertices * size_m / 2, found.triangle.indices.numpy(), np.zeros(vertices.shape, np.uint8))
+    return _from(_as_open3d(whole.without_specks(60)).simplify_quadric_decimation(_FACES))
 
 
 def cuboid_mesh(size_m: Array) -> Mesh:

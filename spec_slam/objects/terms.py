@@ -55,11 +55,8 @@ def misfit(prior: Prior, state: Array, evidence: Evidence, count: int, softness:
     range_m = np.linalg.norm(evidence.cameras_m - state[CENTRE], axis=1).min()
     sigmas_m = np.append(evidence.sigmas_m[:count], np.full(len(closest), range_m * evidence.pixel_rad))
     sigmas_m = softness * np.hypot(sigmas_m, _SHAPE_ERROR * evidence.extent_m)
-    squares, weights = (
-        (errors_m / sigmas_m) ** 2,
-        (_WEIGHTS / np.maximum([len(points_m), len(passes), len(hits)], 30))[kinds],
-    )
-    weights = weights * evidence.worth
+    squares = (errors_m / sigmas_m) ** 2
+    weights = (_WEIGHTS / np.maximum([len(points_m), len(passes), len(hits)], 30))[kinds] * evidence.worth
     # Geman and McClure's kernel, since masks leak and mirrors lie.
     pulls = jacobian * (weights * (errors_m != 0) / (sigmas_m**2 * (1 + squares / _KERNEL) ** 2))[:, None]
     wrong = squares * softness**2 > 4

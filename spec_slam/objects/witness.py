@@ -36,17 +36,14 @@ class Witness:
         if shown.sum() < 3:
             return False, False
         pixels, depths = pixels[shown], points[shown, 2]
-        columns, rows = (
-            np.minimum(pixels // _STRIDE_PX, np.subtract(self.inverse_depth_per_m.shape[::-1], 1)).astype(int).T
-        )
+        last = np.subtract(self.inverse_depth_per_m.shape[::-1], 1)
+        columns, rows = np.minimum(pixels // _STRIDE_PX, last).astype(int).T
         unhidden = self.inverse_depth_per_m[rows, columns] * (depths - 0.5 * np.ptp(depths)) < 1.05
         boxes = [np.array([each.min(0), each.max(0)]) for each in (pixels, pixels[unhidden]) if len(each)]
-        is_plain = (
-            shown.mean() > _IN_VIEW and unhidden.mean() > _UNHIDDEN and np.ptp(pixels, axis=0).min() > _LEAST_SIZE_PX
-        )
-        return is_plain, any(
-            _overlap(ours, theirs) > _MATCH for ours in boxes for theirs in self.boxes_px.get(category, ())
-        )
+        is_large = np.ptp(pixels, axis=0).min() > _LEAST_SIZE_PX
+        is_plain = is_large and shown.mean() > _IN_VIEW and unhidden.mean() > _UNHIDDEN
+        detected = self.boxes_px.get(category, ())
+        return is_plain, any(_overlap(ours, theirs) > _MATCH for ours in boxes for theirs in detected)
 
 
 def confirmations(

@@ -15,10 +15,8 @@ _FARTHEST_M = 6.0
 
 def cutaway(views: Iterable[tuple[Frame, Array, Array]], caption: str) -> Array:
     """Each view is a frame, its depth and T_world_camera. The floor is at z = 0, and what lies beneath is tinted."""
-    picture, nearness = (
-        np.full((_HEIGHT_PX, _WIDTH_PX, 3), (30, 32, 38), np.uint8),
-        np.full((_HEIGHT_PX, _WIDTH_PX), -99.0),
-    )
+    picture = np.full((_HEIGHT_PX, _WIDTH_PX, 3), (30, 32, 38), np.uint8)
+    nearness = np.full((_HEIGHT_PX, _WIDTH_PX), -99.0)
     cos, sin = np.cos(_PITCH_RAD), np.sin(_PITCH_RAD)
     for frame, depth_m, pose in views:
         known = (depth_m > 0) & (depth_m < _FARTHEST_M)

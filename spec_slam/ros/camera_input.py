@@ -85,11 +85,9 @@ class CameraInput:
             if types[0].endswith(kinds) and name not in names.values() and "/spec_slam/" not in name
         ]
         hint = f"remap to one of {', '.join(sorted(others))}" if others else "is the camera's driver running?"
-        alone = DEPTH in silent and COLOUR not in silent
-        return (
-            f"no messages on {', '.join(names[role] for role in silent)}; {hint}"
-            + " For a single camera, set sensor:=mono" * alone
-        )
+        if DEPTH in silent and COLOUR not in silent:
+            hint += " For a single camera, set sensor:=mono"
+        return f"no messages on {', '.join(names[role] for role in silent)}; {hint}"
 
     def _subscribe(self, rig: dict[str, str]) -> None:
         node, settings, self._rig = self._node, self._node.config.input, rig

@@ -52,20 +52,19 @@ def image(pixels: Array, head: Header) -> Image:
 
 def camera_info(camera: Camera, head: Header, T_left_camera: Array | None = None) -> CameraInfo:
     """P holds the baseline only if the pair is rectified; otherwise tf must."""
-    model, count = (
-        ("equidistant", 4)
-        if camera.fisheye
-        else ("rational_polynomial", 8)
-        if len(camera.distortion) > 5
-        else ("plumb_bob", 5)
-    )
+    if camera.fisheye:
+        model, count = "equidistant", 4
+    elif len(camera.distortion) > 5:
+        model, count = "rational_polynomial", 8
+    else:
+        model, count = "plumb_bob", 5
     projection = camera.matrix @ np.eye(3, 4)
-    if T_left_camera is not None and (camera.distortion or camera.fisheye):
-        projection[:] = 0  # despite its topic's name the image is not rectified, so a reader must use K and D
-    elif T_left_camera is not None and np.allclose(
-        T_left_camera, make_pose(np.eye(3), [T_left_camera[0, 3], 0, 0]), atol=1e-5
-    ):
-        projection[0, 3] = -camera.fx * T_left_camera[0, 3]
+    if T_left_camera is not None:
+        baseline_m = T_left_camera[0, 3]
+        if camera.distortion or camera.fisheye:
+            projection[:] = 0  # despite its topic's name the image is not rectified, so a reader must use K and D
+        elif np.allclose(T_left_camera, make_pose(np.eye(3), [baseline_m, 0, 0]), atol=1e-5):
+            projection[0, 3] = -camera.fx * baseline_m
     return CameraInfo(
         header=head,
         height=camera.height,
@@ -115,10 +114,8 @@ def pose_with_covariance(T_parent_camera: Array, covariance: Array, T_body_camer
 def odometry(head: Header, child: str, result: TrackResult, T_body_camera: Array, interval_s: float) -> Odometry:
     assert result.T_odom_camera is not None
     placed = pose_with_covariance(result.T_odom_camera, result.odom_covariance, T_body_camera)
-    message, velocity = (
-        Odometry(header=head, child_frame_id=child, pose=placed),
-        adjoint(T_body_camera) @ result.velocity,
-    )
+    message = Odometry(header=head, child_frame_id=child, pose=placed)
+    velocity = adjoint(T_body_camera) @ result.velocity
     message.twist.twist.angular, message.twist.twist.linear = _xyz(Vector3, velocity[:3]), _xyz(Vector3, velocity[3:])
     # A velocity is the difference of two poses.
     message.twist.covariance = _reordered(moved_covariance(T_body_camera, 2 * result.step_covariance / interval_s**2))

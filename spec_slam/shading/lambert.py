@@ -31,9 +31,8 @@ def weighted_fit(values: Array, bases: Array, weights: Array) -> Array:
 def reliability(values: Array, predicted: Array) -> Array:
     """Cauchy weights, and next to none where the surface faces away from the light."""
     spread = 0.06 * np.abs(predicted).mean(1, keepdims=True) + 1e-9
-    return (1e-4 + (predicted > 0) * (values > 0.1 * predicted) / (1 + ((values - predicted) / spread) ** 2)).astype(
-        np.float32
-    )
+    is_lit = (predicted > 0) & (values > 0.1 * predicted)
+    return (1e-4 + is_lit / (1 + ((values - predicted) / spread) ** 2)).astype(np.float32)
 
 
 def scaled_normals(values: Array, lights: Array) -> Array:

@@ -31,16 +31,12 @@ def look_at(centres_m: Array, normals: Array, side_m: float, snapshot: Snapshot,
     # A matte pattern seems to change too, if the patch is placed a pixel off or seen from further away.
     variances = _SLIP_PX**2 * cv2.blur((logs - cv2.blur(logs, (7, 7))) ** 2, (5, 5))[v, u]
     look = np.empty(len(rows), _LOOK)
-    look["patch"], look["log"], look["variance"], look["grazing"] = (
-        rows,
-        logs[v, u],
-        variances,
-        fresnel(facing, 0.0, 0.0),
-    )
-    look["network"], look["bearing"] = (
-        snapshot.mask()[0][v, u],
-        points / np.linalg.norm(points, axis=1, keepdims=True) @ pose[:3, :3].T,
-    )
+    look["patch"] = rows
+    look["log"] = logs[v, u]
+    look["variance"] = variances
+    look["grazing"] = fresnel(facing, 0.0, 0.0)
+    look["network"] = snapshot.mask()[0][v, u]
+    look["bearing"] = points / np.linalg.norm(points, axis=1, keepdims=True) @ pose[:3, :3].T
     return look[shown]
 
 
@@ -57,7 +53,6 @@ def exposures(seen: Array, views: Array) -> Array:
         found = cg(normal, np.bincount(views, scales**2 * centred), found, maxiter=200)[0]
         errors = logs - found[views]
         errors -= (np.bincount(rows, scales**2 * errors) / totals)[rows]
-        weights = 1 / (
-            variances + 3 * (np.bincount(rows, errors**2) / np.maximum(np.bincount(rows) - 1, 0.01))[rows] + 0.01**2
-        )
+        scatters = np.bincount(rows, errors**2) / np.maximum(np.bincount(rows) - 1, 0.01)
+        weights = 1 / (variances + 3 * scatters[rows] + 0.01**2)
     return found

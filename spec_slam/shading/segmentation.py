@@ -56,18 +56,18 @@ def segment(mesh: Mesh, album: Album, voxel_m: float) -> Segmentation:
     of_vertex, centres_m, normals = _patches(mesh, side_m)
     patches, seen_by = np.zeros(len(centres_m), PATCH), np.zeros(len(centres_m), np.int64)
     patches["position_m"], patches["radius_m"] = centres_m, 0.75 * side_m
-    looks = [
-        look_at(centres_m, normals, side_m, album.snapshots[key], album.poses[key]) for key in keys * bool(len(patches))
-    ]
-    if sum(map(len, looks)):
-        views, seen = np.repeat(np.arange(len(keys)), list(map(len, looks))), np.concatenate(looks)
+    if not len(patches):
+        return Segmentation(patches, of_vertex, seen_by)
+    looks = [look_at(centres_m, normals, side_m, album.snapshots[key], album.poses[key]) for key in keys]
+    if any(len(look) for look in looks):
+        seen = np.concatenate(looks)
+        views = np.repeat(np.arange(len(keys)), [len(look) for look in looks])
         seen["log"] -= exposures(seen, views)[views]
-        is_seen, seen_by[seen["patch"]] = np.bincount(seen["patch"], minlength=len(patches)) > 0, np.array(keys)[views]
+        seen_by[seen["patch"]] = np.array(keys)[views]
+        is_seen = np.bincount(seen["patch"], minlength=len(patches)) > 0
         chances, known = _pooled(_odds(seen, len(patches)), is_seen, centres_m, normals, side_m)
-        patches["finish"], patches["confidence"] = (
-            np.where(known, MATTE + chances.argmax(1), UNKNOWN),
-            chances.max(1) * is_seen,
-        )
+        patches["finish"] = np.where(known, MATTE + chances.argmax(1), UNKNOWN)
+        patches["confidence"] = chances.max(1) * is_seen
     return Segmentation(patches, of_vertex, seen_by)
 
 

@@ -62,13 +62,11 @@ class _Problem:
         start: Array,
         tether: Array,
     ) -> None:
-        self._image, self._inside, self._lit, self._light, self._material = (
-            image[inside],
-            inside,
-            lit[inside],
-            light,
-            material,
-        )
+        self._image = image[inside]
+        self._inside = inside
+        self._lit = lit[inside]
+        self._light = light
+        self._material = material
         self._start, self._tether = start[inside], tether[inside][:, None]
         self._links = [
             smoothness * (inside[1:] & inside[:-1])[..., None],
@@ -95,9 +93,8 @@ class _Problem:
         errors = (shade - np.log1p(self._image)) * self._lit / _TOLERANCE
         slopes = np.column_stack([self._shade(normals + 1e-3 * axis) - shade for axis in np.eye(3)]) / 1e-3
         value = _TOLERANCE * np.sqrt(1 + errors**2).sum() + (self._tether * (normals - self._start) ** 2).sum()
-        pull[self._inside] = slopes * (errors / np.sqrt(1 + errors**2))[:, None] + 2 * self._tether * (
-            normals - self._start
-        )
+        by_tether = 2 * self._tether * (normals - self._start)
+        pull[self._inside] = slopes * (errors / np.sqrt(1 + errors**2))[:, None] + by_tether
         for axis, links in enumerate(self._links):
             bends = np.diff(field, axis=axis)
             lengths = np.sqrt(1 + (bends**2).sum(2, keepdims=True) / _TOLERANCE**2)

@@ -89,9 +89,8 @@ def _from_unknown_lights(stills: Stills, values: Array) -> Surface:
     direct = np.maximum(values - albedo[:, None] * bounced(values, field, heights_px(field, mask), mask), 0)
     lights = relit(direct, lights, 6)
     doubts = [] if stills.depth_m is not None else ["the surface is taken to bulge towards the camera, not away"]
-    doubts += (
-        [] if explained > SURE_HIGHLIGHTS else ["highlights are few, so its depth and tilt are a guess (a bas-relief)"]
-    )
+    if explained <= SURE_HIGHLIGHTS:
+        doubts.append("highlights are few, so its depth and tilt are a guess (a bas-relief)")
     return Surface(*_under(values, lights), "unknown single lights", "; ".join(doubts), lights)
 
 
@@ -100,24 +99,23 @@ def by_harmonics(stills: Stills, order: int) -> Array:
     method, mask = {4: four_harmonics, 9: nine_harmonics}[order], stills.mask
     values, field = stills.images[:, mask].T.astype(float), np.zeros((*mask.shape, 3))
     scaled = method(values, _rough_normals(stills)[mask])
-    if stills.depth_m is not None and stills.camera:
-        for left in range(_REALIGNMENTS, -1, -1):
-            field[mask] = unit(scaled)
-            fused = normals_of_depth(
-                fused_depth_m(field, mask, stills.depth_m, stills.camera) * mask, stills.camera, 0.3
-            )[mask]
-            # What no surface could have is error, and fusing has removed it.
-            scaled = (
-                method(values, fused, True)
-                if left
-                else unit(3 * fused + field[mask]) * np.linalg.norm(scaled, axis=1)[:, None]
-            )
-    return scaled
+    depth_m, camera = stills.depth_m, stills.camera
+    if depth_m is None or camera is None:
+        return scaled
+
+    def fused_normals(scaled: Array) -> Array:
+        """What no surface could have is error, and fusing removes it."""
+        field[mask] = unit(scaled)
+        return normals_of_depth(fused_depth_m(field, mask, depth_m, camera) * mask, camera, 0.3)[mask]
+
+    for _ in range(_REALIGNMENTS):
+        scaled = method(values, fused_normals(scaled), is_close=True)
+    return unit(3 * fused_normals(scaled) + unit(scaled)) * np.linalg.norm(scaled, axis=1)[:, None]
 
 
 def _from_any_lighting(stills: Stills, values: Array) -> Surface:
     scaled = by_harmonics(stills, order := 9 if values.shape[1] >= _FOR_NINE else 4)
-    doubt = "without depth, the overall tilt and depth are a guess from the outline" * (stills.depth_m is None)
+    doubt = "without depth, the overall tilt and depth are a guess from the outline" if stills.depth_m is None else ""
     unknown = np.full(len(values), UNKNOWN, np.uint8)
     return Surface(unit(scaled), np.linalg.norm(scaled, axis=1), unknown, f"general lighting, {order} harmonics", doubt)
 

@@ -53,16 +53,14 @@ class SimulatedRecording(Recording):
         for index in range(self.frame_count):
             time_s = index / self.rate_hz
             poses = self._row_poses(time_s)
-            views = [
-                render(self.scene, rays, each)
-                for each in (poses, poses @ self.T_left_right)[: 1 + (self.sensor == STEREO)]
-            ]
+            views = [render(self.scene, rays, poses)]
+            if self.sensor == STEREO:
+                views.append(render(self.scene, rays, poses @ self.T_left_right))
             metered = metered_exposure(views[0])
             exposure = exposure * (metered / exposure) ** _EXPOSURE_RATE if exposure else metered
             images = [colour.capture(colour.spread(exposure * (view.diffuse + view.specular)), rng) for view in views]
-            recent = readings[np.ceil(readings[:, 0] * self.rate_hz - 1e-6) == index] + np.eye(7)[0] * (
-                START_NS // 10**9
-            )
+            recent = readings[np.ceil(readings[:, 0] * self.rate_hz - 1e-6) == index]
+            recent[:, 0] += START_NS // 10**9
             yield Frame(
                 START_NS + round(1e9 * time_s),
                 images[0],

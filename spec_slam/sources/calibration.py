@@ -84,10 +84,8 @@ def camera_from_yaml(document: Any, origin: str) -> Calibration:
     """ROS's layout, or that of one camera in Kalibr's and EuRoC's files."""
     model = str(document.get("distortion_model", "")).lower()
     if "intrinsics" not in document:
-        k, size = (
-            _floats(document["camera_matrix"]["data"]),
-            (int(document["image_width"]), int(document["image_height"])),
-        )
+        k = _floats(document["camera_matrix"]["data"])
+        size = (int(document["image_width"]), int(document["image_height"]))
         return Calibration(
             origin, (k[0], k[4], k[2], k[5]), _floats(document["distortion_coefficients"]["data"]), size, model
         )

@@ -31,10 +31,9 @@ class MotionSensors:
         self._is_united |= role == IMU
         if self._is_united and role != IMU:
             return
-        time_s, self._imu_frame = (
-            stamp_of(message) * 1e-9,
-            message.header.frame_id if role != ACCEL else self._imu_frame,
-        )
+        time_s = stamp_of(message) * 1e-9
+        if role != ACCEL:
+            self._imu_frame = message.header.frame_id
         rate, force = ((each.x, each.y, each.z) for each in (message.angular_velocity, message.linear_acceleration))
         if role == GYRO:
             self._uniter.add_gyro(time_s, rate)

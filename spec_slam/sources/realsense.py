@@ -23,12 +23,10 @@ from spec_slam.sources.imu_feed import ImuFeed, ImuUniter
 from spec_slam.sources.pairing import Pairer
 from spec_slam.sources.registration import Registration
 
-_COLOUR, _DEPTH, _LEFT, _RIGHT = (
-    (rs.stream.color, 0),
-    (rs.stream.depth, 0),
-    (rs.stream.infrared, 1),
-    (rs.stream.infrared, 2),
-)
+_COLOUR = (rs.stream.color, 0)
+_DEPTH = (rs.stream.depth, 0)
+_LEFT = (rs.stream.infrared, 1)
+_RIGHT = (rs.stream.infrared, 2)
 _GYRO, _ACCEL = (rs.stream.gyro, 0), (rs.stream.accel, 0)
 _RIGS = {RGBD: (_COLOUR, _DEPTH), STEREO: (_LEFT, _RIGHT), MONO: (_COLOUR,)}
 _FORMATS = (rs.format.rgb8, rs.format.bgr8, rs.format.z16, rs.format.y8, rs.format.motion_xyz32f)

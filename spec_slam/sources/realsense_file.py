@@ -32,11 +32,9 @@ class RealSenseFile(Recording):
     def frames(self) -> Iterator[Frame]:
         camera, has_ended, _ = self._open()
         for frame in camera.frames(has_ended):
-            yield (
-                replace(frame, camera=self._calibration.camera(frame.camera.width, frame.camera.height))
-                if self._calibration
-                else frame
-            )
+            if self._calibration:
+                frame = replace(frame, camera=self._calibration.camera(frame.camera.width, frame.camera.height))
+            yield frame
 
     def streams(self) -> dict[str, Array]:
         (camera, has_ended, _), stamps_ns = self._open(), defaultdict(list)

@@ -39,10 +39,8 @@ def _splat(
         for column in range(depth_m.shape[1]):
             reading = depth_m[row, column]
             z = reading * sights[row, column, 2] + shift_m[2]
-            x, y = (
-                (reading * sights[row, column, 0] + shift_m[0]) / z,
-                (reading * sights[row, column, 1] + shift_m[1]) / z,
-            )
+            x = (reading * sights[row, column, 0] + shift_m[0]) / z
+            y = (reading * sights[row, column, 1] + shift_m[1]) / z
             if not (reading > 0 and z > 0 and x * x + y * y < widest_ray_squared):
                 continue
             u, v = pixel_of(x, y, lens)

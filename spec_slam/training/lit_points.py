@@ -80,10 +80,8 @@ def _shade(lights: Array, normals: Array, seed: int) -> Array:
         for _ in range(_NEIGHBOURS if enclosed or chance[9] > 0.85 else 0):
             luck = np.random.rand(3)  # noqa: NPY002
             sector = int(np.argmax(horizon + 2 * np.random.rand(_HORIZON)))  # noqa: NPY002
-            turn, rise = (
-                ((sector + luck[0] - 0.5) / _HORIZON - chance[14]) * 2 * math.pi,
-                (horizon[sector] + 0.8) * luck[1] - 0.5,
-            )
+            turn = ((sector + luck[0] - 0.5) / _HORIZON - chance[14]) * 2 * math.pi
+            rise = (horizon[sector] + 0.8) * luck[1] - 0.5
             towards = unit((math.cos(turn), math.sin(turn), rise))
             facing = _jittered(unit(moved((0.0, 0.0, 0.7), towards, -1.0)), 0.35)
             gain = 0.45 * luck[2] ** 2 * min(_sent(normal, towards, view, material), 1.5)
