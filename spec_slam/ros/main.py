@@ -1,17 +1,33 @@
 """Starts one of our nodes by name."""
 
+import os
+import signal
 import sys
+import traceback
 from importlib import import_module
 
 from spec_slam.core.errors import SpecSlamError, naming_missing_extras
 from spec_slam.core.frugality import be_frugal
 
+# Exit statuses. A node refuses what its user must put right, and says what.
+REFUSED, CRASHED = 1, os.EX_SOFTWARE
+STOP_SIGNALS = signal.SIGINT, signal.SIGTERM
+
 
 def main(name: str) -> int:
     be_frugal()
+    for number in STOP_SIGNALS:  # the imports take a while, and leave nothing to clean up
+        signal.signal(number, lambda *_: os._exit(0))
     try:
         with naming_missing_extras():
             node = getattr(import_module(f"spec_slam.ros.{name}_node"), f"{name.capitalize()}Node")
+        return int(import_module("spec_slam.ros.node").spin(node, name))
     except SpecSlamError as error:
-        sys.exit(str(error))
-    return int(import_module("spec_slam.ros.node").spin(node, name))
+        print(error, file=sys.stderr)
+        return REFUSED
+    except Exception:
+        traceback.print_exc()
+        return CRASHED
+    finally:
+        # A Ctrl-C comes twice: from the terminal, and from launch. Python drops its handlers as it exits.
+        signal.signal(signal.SIGINT, signal.SIG_IGN)

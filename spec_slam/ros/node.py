@@ -3,6 +3,7 @@
 import logging
 import os
 import signal
+import sys
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
@@ -18,6 +19,7 @@ from rclpy.signals import SignalHandlerOptions
 
 from spec_slam.core.config import Config
 from spec_slam.core.errors import SpecSlamError, naming_missing_extras
+from spec_slam.ros.main import REFUSED, STOP_SIGNALS
 
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 # Replayed to a node that starts late.
@@ -33,6 +35,7 @@ class SlamNode(Node):
     def __init__(self, name: str) -> None:
         super().__init__(name, automatically_declare_parameters_from_overrides=True)
         self.stopping = Event()
+        self._job: Callable[[], None] | None = None
         self._work: Future[None] | None = None
         given = {key: each.value for key, each in self.get_parameters_by_prefix("").items()}
         self.config = Config().updated(
@@ -51,9 +54,21 @@ class SlamNode(Node):
             self._work.result()
 
     def work_on(self, job: Callable[[], None]) -> None:
-        """Runs it on a thread of its own, so that callbacks go on. The node stops when it does."""
-        self._work = ThreadPoolExecutor(1).submit(job)
-        self._work.add_done_callback(lambda _: self.stopping.set())
+        """It will run on a thread of its own, so that callbacks go on. The node stops when it does."""
+        self._job = job
+
+    def spin_until(self, signalled: Event) -> None:
+        executor = SingleThreadedExecutor()
+        executor.add_node(self)
+        if self._job:
+            self._work = ThreadPoolExecutor(1).submit(self._job)
+            self._work.add_done_callback(lambda _: self.stopping.set())
+        try:
+            while not (signalled.is_set() or self.stopping.is_set()):
+                executor.spin_once(timeout_sec=0.1)
+        finally:
+            self.stopping.set()
+            self.finish()
 
 
 class CameraNode(SlamNode):
@@ -79,26 +94,30 @@ def spin(make_node: type[SlamNode], name: str) -> int:
     if "FASTDDS_DEFAULT_PROFILES_FILE" not in os.environ:
         os.environ.setdefault("FASTRTPS_DEFAULT_PROFILES_FILE", str(Path(__file__).with_name("fastdds.xml")))
     os.environ["SPEC_SLAM_DATAGRAM_BYTES"] = str(make_node.datagram_bytes)
-    signalled = Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: signalled.set())
+    signalled, constructing = Event(), Event()
+
+    def on_signal(*_: object) -> None:
+        signalled.set()
+        if constructing.is_set():  # it may be compiling, for longer than launch will wait
+            constructing.clear()
+            sys.exit(0)
+
+    for number in STOP_SIGNALS:
+        signal.signal(number, on_signal)
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     logging.getLogger("spec_slam").addHandler(_ToRosLog("spec_slam"))
     logging.getLogger("spec_slam").setLevel(logging.INFO)
     try:
+        constructing.set()
         with naming_missing_extras():
-            node, executor = make_node(name), SingleThreadedExecutor()
-        executor.add_node(node)
-        try:
-            while not (signalled.is_set() or node.stopping.is_set()):
-                executor.spin_once(timeout_sec=0.1)
-        finally:
-            node.stopping.set()
-            node.finish()
+            node = make_node(name)
+        constructing.clear()
+        node.spin_until(signalled)
         node.destroy_node()
     except SpecSlamError as error:
         get_logger("spec_slam").fatal(str(error))
-        return 1
+        return REFUSED
     finally:
+        constructing.clear()
         rclpy.shutdown()
     return 0

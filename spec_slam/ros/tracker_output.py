@@ -71,7 +71,8 @@ class TrackerOutput:
             self._map_to_odom.publish(result.stamp_ns)
 
     def note(self, frame: Frame, result: TrackResult, latency_s: float) -> None:
-        if self._notes.get_subscription_count():
+        """The back end may be discovered after the first frames, and its results need those too."""
+        if self._config.output_dir or self._notes.get_subscription_count():
             self._notes.publish(convert.packed(self._note_taker.note(frame, result, latency_s)))
 
     def publish_pictures(self, result: TrackResult, frame: Frame, camera_frame: str) -> None:

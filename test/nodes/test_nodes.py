@@ -1,3 +1,6 @@
+import json
+import pathlib
+
 import numpy as np
 import pytest
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
@@ -120,3 +123,33 @@ def test_a_bad_parameter_stops_the_node_with_one_line(graph, node, settings, mes
     assert graph.ended(node) == 1
     (line,) = graph.log(node).splitlines()
     assert message in line
+
+
+def test_ctrl_c_does_not_wait_for_the_compiler(graph, monkeypatch, tmp_path):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "empty"))
+    graph.start("backend")
+    graph.until(lambda: "mapping into" in graph.log("backend"))
+    graph.idle(1)
+    graph.stop("backend")
+    assert "ready" not in graph.log("backend")
+
+
+def test_ctrl_c_is_quiet_while_a_node_imports(graph):
+    graph.start("tracker")
+    graph.until(lambda: "numpy" in pathlib.Path(f"/proc/{graph.processes['tracker'].pid}/maps").read_text())
+    graph.stop("tracker")
+    assert graph.log("tracker") == ""
+
+
+def test_results_count_the_frames_from_before_the_back_end_was_found(graph, walk, tmp_path):
+    driver, settings = Driver(graph), {"ros.output_dir": tmp_path / "out"}
+    graph.listen(DiagnosticArray, topics.DIAGNOSTICS)
+    graph.start("tracker", settings)
+    driver.play(walk.frames[:10])
+    graph.start("backend", settings)
+    until_caught_up(graph)
+    driver.play(walk.frames[10:20])
+    until_caught_up(graph)
+    graph.stop("backend")
+    summary = json.loads((tmp_path / "out/summary.json").read_text())
+    assert (summary["frames"], summary["tracked"]) == (20, 20)
