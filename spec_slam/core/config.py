@@ -1,4 +1,7 @@
-"""Every setting, once. The YAML file, the ROS parameters and the reference page all come from these classes."""
+"""Every setting, once. The YAML file and the ROS parameters come from these classes.
+
+The launch files import this under the system's Python, so YAML is imported only where it is used.
+"""
 
 import difflib
 from collections.abc import Iterator, Mapping
@@ -7,11 +10,11 @@ from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from spec_slam.core.errors import ConfigError
-from spec_slam.core.text_files import read_yaml, yaml_text
 
 Value = TypeVar("Value")
 SENSORS = RGBD, STEREO, MONO = "rgbd", "stereo", "mono"
 NO_MASK = {"mask.network": False, "mask.record": False}
+KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
 
 
 def _setting(default: Value, meaning: str, limits: tuple[float, float] | None = None) -> Value:
@@ -138,7 +141,7 @@ class Config:
         for key, setting, value in self.settings():
             kind, limits = type(setting.default), setting.metadata["limits"]
             if type(value) is not kind and (kind, type(value)) != (float, int):
-                raise ConfigError(f"{key} is {value!r}; expected {_KINDS[kind]}")
+                raise ConfigError(f"{key} is {value!r}; expected {KINDS[kind]}")
             if limits and not limits[0] <= value <= limits[1]:
                 raise ConfigError(f"{key} is {value!r}; expected {limits[0]} to {limits[1]}")
 
@@ -176,6 +179,8 @@ class Config:
     @classmethod
     def load(cls, path: str | Path) -> Self:
         """From plain YAML, or from a ROS parameter file with the settings under `/**`."""
+        from spec_slam.core.text_files import read_yaml
+
         document = read_yaml(Path(path), ConfigError)
         if isinstance(document.get("/**"), dict):
             document = document["/**"].get("ros__parameters") or {}
@@ -186,10 +191,9 @@ class Config:
             raise ConfigError(f"{path}: {error}") from None
 
     def to_yaml(self) -> str:
+        from spec_slam.core.text_files import yaml_text
+
         return yaml_text(asdict(self))
-
-
-_KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
 
 
 def _dotted(mapping: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -17,7 +17,7 @@ class ReplayNode(CameraNode):
 
 def _open(config: Config) -> Recording:
     if not config.replay.path:
-        raise ConfigError("replay.path is empty; expected a recording, or demo")
+        raise ConfigError("replay.path is empty; give a recording, or demo, as input:=PATH")
     if config.replay.path == "demo":
         return demo_recording()
     recording = open_recording(config.replay.path, config)

@@ -47,7 +47,8 @@ def live_frames(
 def _find(present: Iterable[Any], serial: str, told: set[str]) -> Any:
     devices = {_about(device, rs.camera_info.serial_number): device for device in present}
     # realsense-ros wants an underscore before the number, so that it stays text.
-    device = devices.get(serial.lstrip("_")) if serial else next(iter(devices.values()), None)
+    serial = serial.lstrip("_")
+    device = devices.get(serial) if serial else next(iter(devices.values()), None)
     if device is None and devices:
         raise InputError(f"no RealSense has the serial number {serial}; there are {', '.join(devices)}")
     if device is None:
