@@ -89,7 +89,8 @@ class Model:
         from spec_slam.shading.segmentation import segment
 
         found = segment(mesh, album, mapper.voxel_m)
-        if found.shiny().any():
+        # Shiny patches clean the depth that they are found from, so new ones call for a second pass.
+        if found.shiny().any() and not found.bears_out(album.shiny):
             album.shiny = found.patches[found.shiny()]
             mapper.start_again()
             mapper.update()

@@ -6,11 +6,14 @@ from scenes import Run, filmed
 from spec_slam.backend.map_file import MapWriter, read_map
 from spec_slam.backend.patches import placed_patches
 from spec_slam.backend.snapshots import survey
+from spec_slam.core.album import MapContents
 from spec_slam.core.geometry import invert, transform
 from spec_slam.core.patches import PATCH, ShinyPatches
 from spec_slam.core.reflectance import MATTE, MIRROR
 from spec_slam.core.trust import sensor_depth_applies
+from spec_slam.dense.mapper import DenseMapper
 from spec_slam.dense.scan import clean
+from spec_slam.model import Model
 from spec_slam.shading.segmentation import segment
 
 
@@ -22,6 +25,27 @@ def test_a_polished_floor_is_told_from_its_matte_twin(glossy):
     on_floor = np.abs(mesh.vertices_m[:, 2]) < 0.03
     assert ((mesh.finishes[on_floor] > MATTE) == glossy).mean() > 0.8
     assert 0.5 < mesh.confidences[on_floor].mean() <= 1
+
+
+def test_depth_is_fused_again_only_if_the_map_lacks_shiny_patches(monkeypatch):
+    contents, passes = MapContents(None, None, None, true_album(filmed(3, True, 60, rate_hz=7.5)), []), []
+    update = DenseMapper.update
+    monkeypatch.setattr(DenseMapper, "update", lambda mapper: passes.append(update(mapper)))
+
+    def passes_knowing(patches):
+        passes.clear()
+        contents.album.shiny = patches
+        return Model.of(DENSE, contents), len(passes)
+
+    first, count = passes_knowing(np.zeros(0, PATCH))
+    assert count == 2
+    known = first.shiny.patches.copy()
+    for patch, key in zip(known, first.shiny.snapshot_ids, strict=True):
+        patch["position_m"] = transform(contents.album.poses[key], patch["position_m"])
+    again, count = passes_knowing(known)
+    assert count == 1
+    assert np.array_equal(again.grid.cells, first.grid.cells)
+    assert passes_knowing(known[known["position_m"][:, 0] > 0])[1] == 2
 
 
 def test_a_mirror_is_kept_in_the_map_and_its_landmarks_lose_their_depth(walk, tmp_path):
