@@ -19,9 +19,10 @@ def chapters(path: Path) -> list[Path]:
     """The file and those that continue it: GX010042 goes on in GX020042, and an older GOPR0042 in GP010042."""
     files = [path]
     if name := _CHAPTER.fullmatch(path.stem):
-        prefix, chapter, clip = (
-            (name[1], int(name[2]), name[3]) if name[1] else ("GP" if name[4].isupper() else "gp", 0, name[5])
-        )
+        if name[1]:
+            prefix, chapter, clip = name[1], int(name[2]), name[3]
+        else:
+            prefix, chapter, clip = "GP" if name[4].isupper() else "gp", 0, name[5]
         while (following := path.with_stem(f"{prefix}{chapter + len(files):02}{clip}")).exists():
             files.append(following)
     return files

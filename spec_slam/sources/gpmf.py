@@ -81,18 +81,16 @@ def _timed(payloads: Sequence[Payload], key: str) -> tuple[Array, Array]:
     ends = np.array([number(stream, "TSMP") or 0 for _, stream, _ in found])
     ends = ends if (np.diff(ends) >= counts[1:]).all() else counts.cumsum()
     indices = np.concatenate([np.arange(count) + end - count for end, count in zip(ends, counts, strict=True)])
+    edges = np.append(ends - counts, ends[-1])
     starts_s = np.array([number(stream, "STMP") or np.nan for _, stream, _ in found]) * 1e-6 - _clock_start_s(payloads)
     if len(found) > 1 and (np.diff(starts_s) > 0).all():
-        last_s = starts_s[-1] + counts[-1] * (starts_s[-1] - starts_s[0]) / (
-            ends[-1] - counts[-1] - ends[0] + counts[0]
-        )
-        times_s = np.interp(indices, np.append(ends - counts, ends[-1]), np.append(starts_s, last_s))
+        last_s = starts_s[-1] + counts[-1] * (starts_s[-1] - starts_s[0]) / (edges[-2] - edges[0])
+        times_s = np.interp(indices, edges, np.append(starts_s, last_s))
     else:
         # A payload's own time is only roughly that of its first sample, and a line through them all does better.
         edges_s = [*(payload.start_s for payload, _, _ in found), found[-1][0].start_s + found[-1][0].duration_s]
-        edges = np.append(ends - counts, ends[-1]) - indices[0]
         whole = slice(max(len(found), 2))
-        times_s = np.polyval(np.polyfit(edges[whole], edges_s[whole], 1), indices - indices[0])
+        times_s = np.polyval(np.polyfit(edges[whole] - edges[0], edges_s[whole], 1), indices - edges[0])
     return times_s, np.concatenate([vectors for _, _, vectors in found])
 
 

@@ -58,7 +58,8 @@ class ImuUniter:
 
     def add_accel(self, time_s: float, force_m_s2: Sequence[float]) -> list[list[float]]:
         """Gives the rows that this reading completes."""
-        (before_s, before), self._force, rows = self._force or (time_s, force_m_s2), (time_s, force_m_s2), []
+        before_s, before = self._force or (time_s, force_m_s2)
+        self._force, rows = (time_s, force_m_s2), []
         while self._rates and not time_s < self._rates[0][0] < time_s + _SILENCE_S:
             at_s, rate = self._rates.popleft()
             share = min(max((at_s - before_s) / max(time_s - before_s, 1e-9), 0), 1)
