@@ -14,7 +14,7 @@ from scipy.special import softmax
 
 from spec_slam.core.album import Album
 from spec_slam.core.geometry import Array, invert, transform
-from spec_slam.core.mesh import Mesh
+from spec_slam.core.mesh import Mesh, cell_groups, group_means
 from spec_slam.core.patches import PATCH, ShinyPatches
 from spec_slam.core.reflectance import MATTE, UNKNOWN
 from spec_slam.shading.looks import exposures, look_at
@@ -44,6 +44,11 @@ class Segmentation:
     def shiny(self) -> Array:
         return (self.patches["finish"] > MATTE) & (self.patches["confidence"] > _SURE)
 
+    def bears_out(self, known: Array) -> bool:
+        """Whether its shiny patches are those: each of either lies on one of the other's, of the same finish."""
+        found = self.patches[self.shiny()]
+        return _lie_on(found, known) and _lie_on(known, found)
+
     def for_the_map(self, album: Album) -> ShinyPatches:
         patches, ids = self.patches[self.shiny()], self.seen_by[self.shiny()]
         for key in np.unique(ids).tolist():
@@ -56,19 +61,27 @@ def segment(mesh: Mesh, album: Album, voxel_m: float) -> Segmentation:
     of_vertex, centres_m, normals = _patches(mesh, side_m)
     patches, seen_by = np.zeros(len(centres_m), PATCH), np.zeros(len(centres_m), np.int64)
     patches["position_m"], patches["radius_m"] = centres_m, 0.75 * side_m
-    looks = [
-        look_at(centres_m, normals, side_m, album.snapshots[key], album.poses[key]) for key in keys * bool(len(patches))
-    ]
-    if sum(map(len, looks)):
-        views, seen = np.repeat(np.arange(len(keys)), list(map(len, looks))), np.concatenate(looks)
+    if not len(patches):
+        return Segmentation(patches, of_vertex, seen_by)
+    looks = [look_at(centres_m, normals, side_m, album.snapshots[key], album.poses[key]) for key in keys]
+    if any(len(look) for look in looks):
+        seen = np.concatenate(looks)
+        views = np.repeat(np.arange(len(keys)), [len(look) for look in looks])
         seen["log"] -= exposures(seen, views)[views]
-        is_seen, seen_by[seen["patch"]] = np.bincount(seen["patch"], minlength=len(patches)) > 0, np.array(keys)[views]
+        seen_by[seen["patch"]] = np.array(keys)[views]
+        is_seen = np.bincount(seen["patch"], minlength=len(patches)) > 0
         chances, known = _pooled(_odds(seen, len(patches)), is_seen, centres_m, normals, side_m)
-        patches["finish"], patches["confidence"] = (
-            np.where(known, MATTE + chances.argmax(1), UNKNOWN),
-            chances.max(1) * is_seen,
-        )
+        patches["finish"] = np.where(known, MATTE + chances.argmax(1), UNKNOWN)
+        patches["confidence"] = chances.max(1) * is_seen
     return Segmentation(patches, of_vertex, seen_by)
+
+
+def _lie_on(patches: Array, others: Array) -> bool:
+    for finish in np.unique(patches["finish"]):
+        ours, theirs = patches[patches["finish"] == finish], others[others["finish"] == finish]
+        if (KDTree(theirs["position_m"]).query(ours["position_m"])[0] > ours["radius_m"]).any():
+            return False
+    return True
 
 
 def _odds(seen: Array, count: int) -> Array:
@@ -92,13 +105,10 @@ def _odds(seen: Array, count: int) -> Array:
 
 def _patches(mesh: Mesh, side_m: float) -> tuple[Array, Array, Array]:
     """Each vertex's patch; and each patch's centre and normal."""
-    cells = np.floor((mesh.vertices_m - mesh.vertices_m.min(0, initial=0)) / side_m).astype(np.int64)
-    _, of_vertex, sizes = np.unique(cells @ [1 << 40, 1 << 20, 1], return_inverse=True, return_counts=True)
+    of_vertex = cell_groups(mesh.vertices_m - mesh.vertices_m.min(0, initial=0), side_m)
+    centres_m, of_face = group_means(of_vertex, mesh.vertices_m), of_vertex[mesh.faces[:, 0]]
     a, b, c = (mesh.vertices_m[corners] for corners in mesh.faces.T)
-    centres_m = np.column_stack([np.bincount(of_vertex, column) / sizes for column in mesh.vertices_m.T])
-    normals = np.column_stack(
-        [np.bincount(of_vertex[mesh.faces[:, 0]], column, len(sizes)) for column in np.cross(b - a, c - a).T]
-    )
+    normals = np.column_stack([np.bincount(of_face, column, len(centres_m)) for column in np.cross(b - a, c - a).T])
     return of_vertex, centres_m, normals / (np.linalg.norm(normals, axis=1, keepdims=True) + 1e-12)
 
 
