@@ -16,7 +16,7 @@ from spec_slam.uncertainty.network import Mask
 CORNER = np.dtype([("pixel", "f8", 2), ("level", "i8"), ("score", "f4"), ("descriptor", "u8", 4)])
 
 _HALF_PATCH = PATCH_PX // 2
-_CELLS = 640
+_CELLS = 480
 _ORB = cv2.ORB.create(nlevels=1, edgeThreshold=0)
 
 
