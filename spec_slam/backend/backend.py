@@ -21,6 +21,7 @@ from spec_slam.core.geometry import Array, invert, moved_covariance, scaled, tra
 from spec_slam.core.messages import LANDMARK, PLACEMENT, Keyframe, MapSummary, MapUpdate
 from spec_slam.core.objects import ObjectReport
 from spec_slam.core.patches import ShinyPatches
+from spec_slam.core.table import at_most
 from spec_slam.core.trust import slide_px2, trust
 
 _log = logging.getLogger(__name__)
@@ -126,9 +127,7 @@ class Backend:
 
     def _neighbourhood(self, row: int) -> Array:
         """Keyframes that share landmarks with this one, and those linked to them."""
-        covisible = self.map.covisible(row)[0]
-        spread = np.linspace(0, len(covisible) - 1, min(len(covisible), _LOCAL_KEYFRAMES)).astype(int)
-        near = np.union1d(covisible[spread], row)
+        near = np.union1d(at_most(self.map.covisible(row)[0], _LOCAL_KEYFRAMES), row)
         return np.union1d(near, self.map.linked_to(near))
 
     def _update(self, row: int, keyframe: Keyframe) -> MapUpdate:

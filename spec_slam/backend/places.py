@@ -64,10 +64,15 @@ def _search(
     queries: Array, words: Array, known: Array, eligible: Array, heads: Array, older: Array, common: float
 ) -> Array:
     nearest = np.empty(len(queries), np.int64)
+    # All are fetched first, since cache misses overlap only where no branch waits on them.
+    counts, newest = np.empty(words.shape, np.int32), np.empty(words.shape, np.int32)
+    for query in range(len(queries)):
+        for table in range(_WORDS):
+            counts[query, table], newest[query, table] = heads[table, words[query, table]]
     for query in range(len(queries)):
         nearest[query], best = -1, _MAX_HAMMING + 1
         for table in range(_WORDS):
-            count, row = heads[table, words[query, table]]
+            count, row = counts[query, table], newest[query, table]
             for _ in range(0 if count > common else count):
                 distance = hamming(queries, query, known, row)
                 if distance < best and eligible[row]:

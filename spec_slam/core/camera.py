@@ -93,7 +93,9 @@ class Camera:
 
 
 def points_at(rays: Array, depth_m: Array) -> Array:
-    return np.column_stack([rays * depth_m[:, None], depth_m])
+    points = np.empty((len(rays), 3), np.result_type(rays, depth_m))
+    points[:, 0], points[:, 1], points[:, 2] = rays[:, 0] * depth_m, rays[:, 1] * depth_m, depth_m
+    return points
 
 
 def at_unit_depth(rays: Array) -> Array:

@@ -9,7 +9,7 @@ from spec_slam.core.geometry import Array
 
 def at_most(rows: Array, count: int) -> Array:
     """Evenly spread, with the first and the last."""
-    return rows[np.linspace(0, len(rows) - 1, min(count, len(rows))).astype(int)]
+    return rows if len(rows) <= count else rows[np.arange(count) * (len(rows) - 1) // max(count - 1, 1)]
 
 
 def rows_of(ids: Array, among: Array) -> Array:

@@ -40,24 +40,25 @@ class Alignment(NamedTuple):
     """xx, xy, yy: from the patch's gradients, and how poorly it fitted."""
 
 
-def align(pyramid: Pyramid, patches: Array, rows: Array, warps: Array, guesses: Array, reach: Array) -> Alignment:
+def align(pyramid: Pyramid, patches: Array, warps: Array, guesses: Array, reach: Array) -> Alignment:
     """`warps` (n, 2, 2) hold, row by row, where one patch pixel to the right and one down go in the image.
 
     Each patch is looked for along the line from its guess minus its `reach` to its guess plus it.
     """
-    results = _align_all(pyramid.levels, pyramid.scales, patches.reshape(-1, PATCH_PX**2), rows, warps, guesses, reach)
+    patches, warps = patches.reshape(-1, PATCH_PX**2), np.ascontiguousarray(warps)
+    results = _align_all(pyramid.levels, pyramid.scales, patches, warps, guesses, reach)
     return Alignment(results[:, 2] > 0, results[:, :2], results[:, 2:])
 
 
 @allocating_kernel
 def _align_all(
-    levels: tuple[Array, ...], scales: Array, patches: Array, rows: Array, warps: Array, guesses: Array, reach: Array
+    levels: tuple[Array, ...], scales: Array, patches: Array, warps: Array, guesses: Array, reach: Array
 ) -> Array:
-    results, scratch = np.zeros((len(rows), 5)), np.zeros((7, _BORDERED + 4 * _STRIDE), np.float32)
+    results, scratch = np.zeros((len(patches), 5)), np.zeros((7, _BORDERED + 4 * _STRIDE), np.float32)
     bordered, across, down, block = scratch[0], scratch[1], scratch[2], scratch[3]
     template, gradient_x, gradient_y = scratch[4], scratch[5], scratch[6]
     cells, corners = np.zeros(_BORDERED, np.uint32), np.zeros(_BORDERED, np.uint32)
-    for i in range(len(rows)):
+    for i in range(len(patches)):
         a, b, c, d = warps[i, 0, 0], warps[i, 1, 0], warps[i, 0, 1], warps[i, 1, 1]
         area = a * d - b * c
         if not 0.4 < area < 2.0 ** (LEVELS + 1):
@@ -67,7 +68,7 @@ def _align_all(
         a, b, c, d = d * sx / area, -b * sy / area, -c * sx / area, a * sy / area
         if _HALF * max(abs(a) + abs(b), abs(c) + abs(d)) > _FURTHEST_REACH_PX:
             continue
-        _warp_patch(patches[rows[i]], a, b, c, d, cells, corners, across, down, bordered)
+        _warp_patch(patches[i], a, b, c, d, cells, corners, across, down, bordered)
         energy, xx, xy, yy = _prepare(bordered, template, gradient_x, gradient_y)
         if not xx * yy - xy * xy > 1e-3:
             continue

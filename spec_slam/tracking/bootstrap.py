@@ -68,7 +68,7 @@ class Bootstrap:
             np.eye(2) if affine is None else affine[:, :2].T
         )
         found, pixels, covariance_px2 = align(
-            view.pyramid, self._patches, rows, warps, guesses.astype(float), np.zeros((len(rows), 2))
+            view.pyramid, self._patches[rows], warps, guesses.astype(float), np.zeros((len(rows), 2))
         )
         self._alive[rows] = found & (covariance_px2[:, 0] + covariance_px2[:, 2] < _VAGUEST_PX2)
         self._pixels[rows], self._last = pixels, view

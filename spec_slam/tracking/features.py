@@ -1,6 +1,7 @@
 """ORB features, spread over the image and chosen by corner strength and trust together."""
 
 import math
+from itertools import repeat
 
 import cv2
 import numpy as np
@@ -16,6 +17,7 @@ from spec_slam.uncertainty.network import Mask
 CORNER = np.dtype([("pixel", "f8", 2), ("level", "i8"), ("score", "f4"), ("descriptor", "u8", 4)])
 
 _HALF_PATCH = PATCH_PX // 2
+_ORB_PATCH_PX = 31.0
 _CELLS = 480
 _ORB = cv2.ORB.create(nlevels=1, edgeThreshold=0)
 
@@ -30,9 +32,7 @@ def detect(pyramid: Pyramid, mask: Mask) -> Array:
         if not len(peaks):
             continue
         angles_deg = _orientations_deg(image, peaks[:, :2].astype(np.int64))
-        keypoints = [
-            cv2.KeyPoint(x, y, 31, angle) for x, y, angle in np.column_stack([peaks[:, :2], angles_deg]).tolist()
-        ]
+        keypoints = list(map(cv2.KeyPoint, *peaks.T[:2].tolist(), repeat(_ORB_PATCH_PX), angles_deg.tolist()))
         corners = np.zeros(len(peaks), CORNER)
         corners["pixel"], corners["level"], corners["score"] = (
             pyramid.from_level(peaks[:, :2], level),
@@ -45,11 +45,19 @@ def detect(pyramid: Pyramid, mask: Mask) -> Array:
 
 
 def cut_patches(pyramid: Pyramid, corners: Array) -> Array:
-    patches = np.empty((len(corners), PATCH_PX, PATCH_PX), np.uint8)
-    for level in np.unique(corners["level"]):
-        here = corners["level"] == level
-        left, top = (np.rint(pyramid.to_level(corners["pixel"][here], level)).astype(int) - _HALF_PATCH).T
-        patches[here] = np.lib.stride_tricks.sliding_window_view(pyramid.levels[level], patches.shape[1:])[top, left]
+    levels = corners["level"].copy()
+    centres = np.rint(pyramid.to_level(corners["pixel"], levels)).astype(np.int64)
+    return _cut(pyramid.levels, levels, centres - _HALF_PATCH)
+
+
+@allocating_kernel
+def _cut(images: tuple[Array, ...], levels: Array, top_lefts: Array) -> Array:
+    patches = np.empty((len(levels), PATCH_PX, PATCH_PX), np.uint8)
+    for i in range(len(levels)):
+        image = images[levels[i]][top_lefts[i, 1] :, top_lefts[i, 0] :]
+        for row in range(PATCH_PX):
+            for column in range(PATCH_PX):
+                patches[i, row, column] = image[row, column]
     return patches
 
 

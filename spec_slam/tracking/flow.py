@@ -12,6 +12,7 @@ from spec_slam.core.geometry import Array, from_twist, invert, transform
 from spec_slam.core.messages import OBSERVATION
 from spec_slam.core.pose_solver import solve_pose
 from spec_slam.core.residuals import median
+from spec_slam.core.table import at_most
 from spec_slam.tracking.pyramid import Pyramid
 
 _LEVEL = 2
@@ -45,7 +46,7 @@ def follow(
     rows = np.flatnonzero(camera.contains(start) & camera.contains(guess))
     if len(rows) < _MIN_POINTS:
         return T_odom_guess
-    rows = rows[np.linspace(0, len(rows) - 1, min(_POINTS, len(rows))).astype(int)]
+    rows = at_most(rows, _POINTS)
     start, guess = (now.to_level(pixels[rows], _LEVEL).astype(np.float32) for pixels in (start, guess))
     images = before.levels[_LEVEL], now.levels[_LEVEL]
     end, status, _ = cv2.calcOpticalFlowPyrLK(

@@ -55,7 +55,7 @@ class KeyframeMaker:
     def sightings(self, view: View, fix: Fix, local_map: LocalMap) -> Sightings:
         """What the frame tracked, and new landmarks to fill the gaps."""
         rows, pixels, tracked = fix.rows[fix.inliers], fix.pixels[fix.inliers], fix.observations[fix.inliers]
-        points = transform(invert(fix.T_odom_camera), local_map.landmarks["position_m"][rows])
+        points = fix.points[fix.inliers]
         if not view.depth.every_frame:
             depths = ["inverse_depth_per_m", "inverse_depth_weight_m"]
             tracked[depths] = view.observe(pixels, np.zeros((len(rows), 3)), points[:, 2])[depths]

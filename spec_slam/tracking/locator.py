@@ -11,27 +11,26 @@ from spec_slam.core.residuals import median
 from spec_slam.core.trust import slide_px2, trust
 from spec_slam.tracking import flow
 from spec_slam.tracking.depth import DepthReader
-from spec_slam.tracking.fix import Fix, find_fix
+from spec_slam.tracking.fix import Fix
 from spec_slam.tracking.local_map import LocalMap
+from spec_slam.tracking.look import look
 from spec_slam.tracking.motion import Motion
 from spec_slam.tracking.movers import Movers
 from spec_slam.tracking.shutter import Shutter
 from spec_slam.tracking.view import View
 
 _LOOKS = 2
-_NOVICE = 0.25
-_FLOWN = 0.3
 _SUPPORT_PER_SURPRISE, _BEYOND_DOUBT = 400.0, 50.0
 _SMOOTH_PX, _NEAR = 1.0, 1.5  # a guess this good for things this near needs no optical flow
 _BREAK_NS, _FOUND_AFTER_BREAK = 600_000_000, 0.5
+_UNSEEN_MERIT, _MERIT_TO_FOLLOW = 0.3, 0.6
 
 
 class Locator:
     def __init__(self, motion: Motion, movers: Movers, budget: int) -> None:
         """`budget` is the most landmarks to look for in a frame."""
-        self._motion, self._budget, self.shutter = motion, budget, Shutter()
+        self._motion, self._movers, self._budget, self.shutter = motion, movers, budget, Shutter()
         self._last: tuple[View, Array] | None = None
-        self._movers = movers
         self._turn, self._is_smooth = 0, False
 
     def remember(self, view: View) -> None:
@@ -40,74 +39,82 @@ class Locator:
         self._movers.remember(*self._last)
 
     def locate(self, view: View, local_map: LocalMap) -> Fix | None:
-        best, self._turn = None, self._turn + 1
-        for T_odom_guess in self._guesses(view, local_map):
-            fix = self._fix(view, local_map, T_odom_guess)
-            if fix is not None and self._is_within_reach(view, fix, local_map):
-                best = max(best, fix, key=_support)
-            if best is not None and best.is_strong:
-                break
-        if best is None or not best.is_credible or self._last is None:
-            self._is_smooth = False
-            return None
-        turn_rad, shift = separation(self._motion.steady_guess(view.frame), best.T_odom_camera)
-        self._is_smooth = (turn_rad + shift / _NEAR) * view.camera.focal_px < _SMOOTH_PX
-        # After a while the camera may be anywhere, and one familiar poster does not show that it is here.
-        unbroken = self._motion.is_coasting or 0 < view.frame.stamp_ns - self._last[0].frame.stamp_ns < _BREAK_NS
-        return best if unbroken or best.inliers.sum() > _FOUND_AFTER_BREAK * len(best.tried) else None
-
-    def _is_within_reach(self, view: View, fix: Fix, local_map: LocalMap) -> bool:
-        """The further a pose lies from where steady motion leads, the more must confirm it."""
-        if not self._motion.can_predict(view.frame):
-            return True
-        surprise = separation(self._motion.steady_guess(view.frame), fix.T_odom_camera)[1]
-        surprise -= self._motion.leeway_m(view.frame)
-        range_m = median(np.linalg.norm(local_map.landmarks["position_m"][fix.rows] - fix.T_odom_camera[:3, 3], axis=1))
-        return fix.support > min(_SUPPORT_PER_SURPRISE * surprise / range_m, _BEYOND_DOUBT)
-
-    def _guesses(self, view: View, local_map: LocalMap) -> Iterator[Array]:
-        """Measured or steady motion, then a sudden turn, then descriptors, which need no prior at all."""
         if self._last is None or not len(local_map.landmarks):
-            return
-        (last, T_odom_last), landmarks = self._last, local_map.landmarks
+            return None
+        last, T_odom_last = self._last
         if view.camera != last.camera:
             raise InputError(f"the camera changed during the run, from {last.camera} to {view.camera}")
+        best, steady, self._turn = None, self._motion.steady_guess(view.frame), self._turn + 1
+        for T_odom_guess in self._guesses(view, local_map, steady, last, T_odom_last):
+            fix = self._refine(view, local_map, T_odom_guess)
+            if fix is not None and self._is_within_reach(view, fix, steady):
+                best = max(best, fix, key=_merit)
+            if best is not None and best.is_strong:
+                break
+        if best is None or not best.is_credible:
+            self._is_smooth = False
+            return None
+        turn_rad, shift = separation(steady, best.T_odom_camera)
+        self._is_smooth = (turn_rad + shift / _NEAR) * view.camera.focal_px < _SMOOTH_PX
+        # After a while the camera may be anywhere, and one familiar poster does not show that it is here.
+        unbroken = self._motion.is_coasting or 0 < view.frame.stamp_ns - last.frame.stamp_ns < _BREAK_NS
+        return best if unbroken or best.inliers.sum() > _FOUND_AFTER_BREAK * len(best.tried) else None
+
+    def _guesses(
+        self, view: View, local_map: LocalMap, steady: Array, last: View, T_odom_last: Array
+    ) -> Iterator[Array]:
+        """Measured or steady motion, then a sudden turn, then descriptors, which need no prior at all."""
         if self._is_smooth:
-            yield self._motion.steady_guess(view.frame)
-        merit = local_map.tracks["support"] * trust(slide_px2(landmarks["evidence"]))
-        merit *= np.where(landmarks["evidence"]["hits"] > 0, 1, _FLOWN)
-        points = landmarks["position_m"][np.flatnonzero(merit > 0.6 * merit.sum() / (np.count_nonzero(merit) + 1))]
+            yield steady
+        landmarks, points = local_map.landmarks, _worth_following(local_map)
 
         def followed(T_odom_guess: Array) -> Array:
             return flow.follow(last.pyramid, T_odom_last, points, view.pyramid, T_odom_guess, view.camera)
 
         if (measured := self._motion.measured_guess(view.frame)) is not None:
             yield followed(measured)
-        yield followed(self._motion.steady_guess(view.frame))
+        yield followed(steady)
         if not self._is_smooth:
-            yield self._motion.steady_guess(view.frame)
+            yield steady
         yield followed(T_odom_last @ flow.turn_between(last.pyramid, view.pyramid, view.camera))
-        if location := locate(view.features(), landmarks["descriptor"], landmarks["position_m"]):
+        features = view.features()
+        if location := locate(features, landmarks["descriptor"], landmarks["position_m"]):
             yield location.T_world_camera
-        corners, points = last.ranged_corners()
-        still = self._movers.seem_still(view, corners["descriptor"], points)
-        if location := locate(view.features(), corners["descriptor"][still], points[still]):
+        # The last view's own corners are more than the map's, at every scale, and seen from the nearest place.
+        corners, positions_m = last.ranged_corners()
+        still = self._movers.seem_still(view, corners["descriptor"], positions_m)
+        if location := locate(features, corners["descriptor"][still], positions_m[still]):
             yield T_odom_last @ location.T_world_camera
 
-    def _fix(self, view: View, local_map: LocalMap, T_odom_guess: Array) -> Fix | None:
+    def _refine(self, view: View, local_map: LocalMap, T_odom_guess: Array) -> Fix | None:
         frame, best = view.frame, None
-        view.skew, skew_doubt = self.shutter.predict(self._motion.velocity_to(frame, T_odom_guess))
+        velocity = self._motion.velocity_to(frame, T_odom_guess)
+        view.skew, skew_doubt = self.shutter.predict(velocity)
         for _ in range(_LOOKS):
             if isinstance(view.depth, DepthReader) and frame.depth_stamp_ns and frame.depth_stamp_ns != frame.stamp_ns:
-                lag_s = (frame.stamp_ns - frame.depth_stamp_ns) * 1e-9
-                view.depth.T_depth_camera = from_twist(self._motion.velocity_to(frame, T_odom_guess) * lag_s)
-            fix = find_fix(view, local_map, T_odom_guess, skew_doubt, self._budget, self._turn)
-            best = max(best, fix, key=_support)
+                view.depth.T_depth_camera = from_twist(velocity * (frame.stamp_ns - frame.depth_stamp_ns) * 1e-9)
+            fix = look(view, local_map, T_odom_guess, skew_doubt, self._budget, self._turn)
+            best = max(best, fix, key=_merit)
             if fix is None or (fix.is_settled and fix.is_strong):
                 break
             T_odom_guess, view.skew = fix.T_odom_camera, fix.skew
+            velocity = self._motion.velocity_to(frame, T_odom_guess)
         return best
 
+    def _is_within_reach(self, view: View, fix: Fix, steady: Array) -> bool:
+        """The further a pose lies from where steady motion leads, the more must confirm it."""
+        if fix.support > _BEYOND_DOUBT or not self._motion.can_predict(view.frame):
+            return True
+        surprise = separation(steady, fix.T_odom_camera)[1] - self._motion.leeway_m(view.frame)
+        return fix.support > _SUPPORT_PER_SURPRISE * surprise / median(np.linalg.norm(fix.points, axis=1))
 
-def _support(fix: Fix | None) -> float:
-    return -1.0 if fix is None else fix.proven_support + _NOVICE * (fix.support - fix.proven_support)
+
+def _worth_following(local_map: LocalMap) -> Array:
+    evidence = local_map.landmarks["evidence"][seen := np.flatnonzero(local_map.tracks["support"])]
+    merit = local_map.tracks["support"][seen] * trust(slide_px2(evidence))
+    merit[evidence["hits"] == 0] *= _UNSEEN_MERIT
+    return local_map.landmarks["position_m"][seen[merit > _MERIT_TO_FOLLOW * merit.sum() / (len(merit) + 1)]]
+
+
+def _merit(fix: Fix | None) -> float:
+    return -1.0 if fix is None else fix.merit

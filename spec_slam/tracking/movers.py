@@ -60,7 +60,7 @@ def _is_in_place(seen: Search) -> Array:
     offset_px, length_px = seen.pixels - seen.guesses, np.hypot(*seen.reach_px.T)[:, None]
     along = seen.reach_px / (length_px + 1e-9)
     offset_px -= along * np.clip((offset_px * along).sum(1, keepdims=True), -length_px, length_px)
-    allowed_px2 = _ASTRAY_PX**2 + 4 * (seen.covariance_px2[:, 0] + seen.covariance_px2[:, 2])
+    allowed_px2 = _ASTRAY_PX**2 + 4 * seen.variance_px2
     return seen.found & ((offset_px**2).sum(1) < allowed_px2)
 
 

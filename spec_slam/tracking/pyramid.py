@@ -23,7 +23,7 @@ class Pyramid:
         self.scales = np.array([(width / level.shape[1], height / level.shape[0]) for level in levels])
         """Full-size pixels to each pixel of a level, in x and y."""
 
-    def to_level(self, pixels: Array, level: int) -> Array:
+    def to_level(self, pixels: Array, level: int | Array) -> Array:
         return np.asarray((pixels + 0.5) / self.scales[level] - 0.5)
 
     def from_level(self, pixels: Array, level: int) -> Array:

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from spec_slam.core.geometry import invert, transform
 from spec_slam.core.residuals import linearise
 from spec_slam.tracking.fix import Fix
 from spec_slam.tracking.local_map import LocalMap
@@ -13,10 +12,9 @@ _POSE_ERROR_PX = 0.7
 
 def narrow_ranges(local_map: LocalMap, fix: Fix, focal_px: float) -> None:
     """One filter update each, in inverse range."""
-    landmarks, T_camera_odom = local_map.landmarks, invert(fix.T_odom_camera)
-    points = transform(T_camera_odom, landmarks["position_m"][fix.rows])
-    spread_m = landmarks["spread_m"][fix.rows] @ T_camera_odom[:3, :3].T
-    outward = (spread_m * points).sum(1) / (points * points).sum(1)
+    landmarks, points = local_map.landmarks, fix.points
+    spread_m = landmarks["spread_m"][fix.rows] @ fix.T_odom_camera[:3, :3]
+    outward = np.einsum("ni,ni->n", spread_m, points) / np.einsum("ni,ni->n", points, points)
     unsure = fix.inliers & (outward > _UNSURE_SHARE)
     if not unsure.any():
         return
