@@ -5,7 +5,6 @@ costs several times as much. Keyframes outside the set stay put. A sub-map's fir
 """
 
 import numpy as np
-from scipy.linalg import solve
 
 from spec_slam.backend.map import Map
 from spec_slam.backend.structure import Structure
@@ -44,7 +43,7 @@ def _step(world: Map, structure: Structure, keyframes: Array) -> None:
     linearised = structure.residuals, structure.jacobians, structure.weights
     information, gradient, follows = _reduced(poses[keyframes], rows, slot, landmark, *linearised, covariance, alone_m)
     information += np.diag(np.tile(_POSE_DAMPING, len(keyframes)))
-    twists = -solve(information, gradient, assume_a="sym", check_finite=False).reshape(-1, 6)
+    twists = -np.linalg.solve(information, gradient).reshape(-1, 6)
     world.move_keyframes(keyframes, poses[keyframes] @ np.array([invert(from_twist(twist)) for twist in twists]))
     shifts_m = np.einsum("nij,ni->jn", follows, twists[slot])
     structure.move(alone_m - np.column_stack([np.bincount(landmark, axis, len(alone_m)) for axis in shifts_m]))

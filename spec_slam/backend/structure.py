@@ -16,12 +16,13 @@ _FARTHEST_M = 200.0
 
 class Structure:
     def __init__(self, world: Map, landmarks: Array, keeps_record: bool) -> None:
-        """`landmarks` are sorted rows."""
-        self._map, self.landmarks, self._keeps_record = world, landmarks, keeps_record
+        """`landmarks` are sorted rows. Those seen only once are left out: they just follow their keyframes."""
         rows = world.observations_of(landmarks)
-        self.keyframe = world.observations["keyframe"][rows]
-        landmark_rows = world.observations["landmark"][rows]
-        self.landmark = np.searchsorted(landmarks, landmark_rows)
+        places = np.searchsorted(landmarks, world.observations["landmark"][rows])
+        shared = np.bincount(places, minlength=len(landmarks)) > 1
+        self._map, self.landmarks, self._keeps_record = world, landmarks[shared], keeps_record
+        rows, self.landmark = rows[shared[places]], (shared.cumsum() - 1)[places[shared[places]]]
+        self.keyframe, landmark_rows = world.observations["keyframe"][rows], self.landmarks[self.landmark]
         evidence = world.landmarks["evidence"].take(landmark_rows)
         self.observations = weighted(world.observations["measured"].take(rows), evidence, world.focal_px)
         self.observations["inverse_depth_weight_m"] *= sensor_depth_applies(evidence)

@@ -16,7 +16,7 @@ from spec_slam.tracking.new_landmarks import Sightings, choose_corners, create_l
 from spec_slam.tracking.snapshots import take_snapshot
 from spec_slam.tracking.view import View
 
-_SHARE, _PARALLAX, _TURN_RAD = 0.6, 0.22, 0.4
+_SHARE, _PARALLAX, _TURN_RAD = 0.55, 0.22, 0.4
 _TRIANGULATING_PARALLAX, _WELL_RANGED = 0.08, 0.03
 _LOST_INTERVAL_NS, _IMU_INTERVAL_NS = 300_000_000, 500_000_000
 
