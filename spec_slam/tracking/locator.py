@@ -49,7 +49,8 @@ class Locator:
             fix = self._refine(view, local_map, T_odom_guess)
             if fix is not None and self._is_within_reach(view, fix, steady):
                 best = max(best, fix, key=_merit)
-            if best is not None and best.is_strong:
+            # With no idea of the motion, what is near the first guess may only be what moves with the camera.
+            if best is not None and best.is_strong and self._motion.has_velocity:
                 break
         if best is None or not best.is_credible:
             self._is_smooth = False

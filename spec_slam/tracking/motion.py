@@ -37,6 +37,10 @@ class Motion:
     def is_coasting(self) -> bool:
         return bool(self._blind.any())
 
+    @property
+    def has_velocity(self) -> bool:
+        return bool(self.velocity.any())
+
     def stand_upright(self) -> None:
         """At the start, so that odom's z is roughly up even if the camera is held askew."""
         if (down := self.inertia.rough_down()) is not None:
@@ -48,7 +52,7 @@ class Motion:
     def leeway_m(self, frame: Frame) -> float:
         """How far from the steady guess a camera can well have strayed."""
         elapsed_s = self._elapsed_s(frame)
-        return elapsed_s * (_ACCELERATION_M_S2 * elapsed_s / 2 + _SPEED_M_S * (not self.velocity.any()))
+        return elapsed_s * (_ACCELERATION_M_S2 * elapsed_s / 2 + _SPEED_M_S * (not self.has_velocity))
 
     def steady_guess(self, frame: Frame) -> Array:
         return self.T_odom_camera @ from_twist(self.velocity * self._elapsed_s(frame))

@@ -12,10 +12,12 @@ from spec_slam.tracking.view import View
 
 _VIEWS, _MUCH_THE_SAME_RAD, _NEAR = 4, 0.08, 1.5
 _BORDER_PX = 12
+_FAINT = 4.0  # grey levels
 _ASTRAY_PX = 1.5
-_NEIGHBOUR_RAD, _NEIGHBOUR_RATIO = 0.08, 0.2
+_NEIGHBOUR_RAD, _NEIGHBOUR_RATIO = 0.14, 0.2
 _MOST_DOUBT, _BENEFIT = 0.5, 0.5
-_MEMORY_NS, _SAME_CORNER_BITS = 2_000_000_000, 36
+_MEMORY_NS, _SAME_CORNER_BITS = 2_000_000_000, 32
+_RECOGNISED = 0.3  # of a known mover's corners
 
 
 class Movers:
@@ -32,9 +34,11 @@ class Movers:
         (view, T_odom_camera), (earlier, T_odom_earlier) = self._views[-1], self._earlier()
         seen = search(earlier, landmarks, np.arange(len(landmarks)), invert(T_odom_earlier) @ T_odom_camera)
         tested, confirmed = earlier.camera.contains(seen.guesses, _BORDER_PX), _is_in_place(seen)
-        suspect = (tested | self._look_familiar(view, landmarks["descriptor"])) & ~confirmed
-        still = _vote(landmarks["position_m"], suspect, tested | suspect)
-        self._caught.append((view.frame.stamp_ns, landmarks["descriptor"][suspect & ~still]))
+        astray = (tested | self._look_familiar(view, landmarks["descriptor"])) & ~confirmed
+        contrast2 = landmarks["patch"][:, 5:16:2, 5:16:2].var((1, 2), dtype=np.float32)
+        suspicion = astray * contrast2 / (contrast2 + _FAINT**2)  # noise alone can hide a faint patch
+        still = _vote(landmarks["position_m"], suspicion, confirmed | astray)
+        self._caught.append((view.frame.stamp_ns, landmarks["descriptor"][astray & ~still]))
         return still, confirmed
 
     def seem_still(self, view: View, descriptors: Array, points: Array) -> Array:
@@ -50,9 +54,6 @@ class Movers:
     def _look_familiar(self, view: View, descriptors: Array) -> Array:
         caught = [each for stamp_ns, each in self._caught if abs(view.frame.stamp_ns - stamp_ns) < _MEMORY_NS]
         return nearest_distances(descriptors, np.concatenate([descriptors[:0], *caught])) <= _SAME_CORNER_BITS
-
-
-_RECOGNISED = 0.5
 
 
 def _is_in_place(seen: Search) -> Array:
