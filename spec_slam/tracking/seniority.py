@@ -6,13 +6,19 @@ from spec_slam.core.geometry import Array, invert, transform
 from spec_slam.core.pose_solver import PoseSolution, solve_pose
 from spec_slam.core.residuals import linearise, ray_chi2
 
-PROVEN_HITS = 2
+_PROVEN_HITS = 2
 _QUORUM, _HARMLESS_SHARE = 12, 0.05
 _AGREEMENT_CHI2, _OVERCONFIDENCE = 16.0, 3.0
 
 
 def is_proven(evidence: Array) -> Array:
-    return evidence["hits"] >= PROVEN_HITS
+    return evidence["hits"] >= _PROVEN_HITS
+
+
+def appoint_founders(landmarks: Array) -> None:
+    """A new map has nothing proven. Its farther half is taken on trust, since what moves is in front of the rest."""
+    depth_m = landmarks["position_m"][:, 2]
+    landmarks["evidence"]["hits"] = _PROVEN_HITS * (depth_m >= np.median(depth_m))
 
 
 def solve_by_seniority(

@@ -26,7 +26,7 @@ from spec_slam.tracking.noise import SensorNoise
 from spec_slam.tracking.placement import Placement
 from spec_slam.tracking.ranging import narrow_ranges
 from spec_slam.tracking.result import State, TrackResult
-from spec_slam.tracking.seniority import PROVEN_HITS
+from spec_slam.tracking.seniority import appoint_founders
 from spec_slam.tracking.stamps import follows
 from spec_slam.tracking.view import View
 from spec_slam.uncertainty.network import Mask, UncertaintyNetwork
@@ -186,7 +186,7 @@ class Tracker:
         self._motion.inertia.forget_poses()
         self._motion.inertia.known = np.zeros(0, INERTIAL)
         self._motion.metres_per_unit = float(is_ranged)
-        seen.landmarks["evidence"]["hits"] = PROVEN_HITS
+        appoint_founders(seen.landmarks)
         keyframe = self._add_keyframe(view, seen, np.zeros((6, 6)), _NO_SLIP)
         self._placement.start(keyframe.id, self._start_state, is_ranged, self._motion.T_odom_camera)
         self._start_state = State.LOST
