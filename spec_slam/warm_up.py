@@ -1,10 +1,12 @@
 """Compiles or loads every kernel, so that a node's first frame does not wait for it."""
 
+from importlib import import_module
+
 import cv2
 import numpy as np
 
 from spec_slam.core.camera import Camera
-from spec_slam.core.config import Config
+from spec_slam.core.config import STEREO, Config
 from spec_slam.core.frame import Frame, RightImage
 from spec_slam.core.geometry import make_pose
 from spec_slam.core.matching import locate
@@ -12,9 +14,12 @@ from spec_slam.core.messages import Keyframe
 from spec_slam.tracking.tracker import Tracker
 
 
-def rehearse_tracking(stereo: bool = False, snapshots: bool = False) -> list[Keyframe]:
+def rehearse_tracking(config: Config) -> list[Keyframe]:
     """Slides past a speckled wall. The keyframes serve to rehearse a back end."""
-    config = Config().without_mask().updated({"dense.enabled": snapshots})
+    if config.input.imu:
+        import_module("gtsam")
+    stereo = config.input.sensor in ("", STEREO)
+    config = Config().without_mask().updated({"dense.enabled": config.takes_snapshots})
     camera, tracker = Camera(256, 192, 200.0, 200.0, 127.5, 95.5), Tracker(config)
     wall = cv2.resize(np.random.default_rng(0).integers(0, 256, (32, 64), np.uint8), (384, 192))
     depth_m = np.ones((192, 256), np.float32)

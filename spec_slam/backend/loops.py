@@ -5,6 +5,7 @@ import numpy as np
 from spec_slam.backend.map import Map
 from spec_slam.backend.places import PlaceIndex
 from spec_slam.backend.pose_graph import path_length_m
+from spec_slam.backend.seams import Seams
 from spec_slam.backend.verification import Loop, verify
 from spec_slam.core.geometry import Array, invert, scaled, separation
 from spec_slam.core.messages import Keyframe
@@ -13,14 +14,15 @@ _SAME_VIEW = 0.6
 _STRONG_SUPPORT = 25.0
 _CONFIRM_WITHIN = 3  # keyframes
 _AGREE_M, _AGREE_RAD = 0.1, 0.05
-_DRIFT_M, _DRIFT_M_PER_M = 0.3, 0.15
+_DRIFT_M, _DRIFT_DEVIATIONS = 0.3, 4.0
+_RANGED_DRIFT_M_PER_M, _SCALE_DRIFT_M_PER_M = 0.04, 0.15
 _DRIFT_RAD, _DRIFT_RAD_PER_M = 0.15, 0.04
 _HINT_KEYFRAMES, _HINT_REACH_M = 30, 2.0
 
 
 class LoopDetector:
     def __init__(self, world: Map) -> None:
-        self._map, self._index = world, PlaceIndex(world)
+        self._map, self._index, self._seams = world, PlaceIndex(world), Seams(world)
         self._unconfirmed: Loop | None = None
         self._refuted: list[tuple[Array, Array]] = []
         self._hint, self._hint_left = np.eye(4), 0
@@ -32,6 +34,7 @@ class LoopDetector:
     def hint(self, T_map_camera: Array) -> None:
         """Roughly where the next sub-map starts."""
         self._hint, self._hint_left, self._unconfirmed = T_map_camera, _HINT_KEYFRAMES, None
+        self._seams.forget_last()
 
     def refute(self, here: Array, there: Array) -> None:
         """These keyframes only look like those."""
@@ -42,9 +45,10 @@ class LoopDetector:
         if self._unconfirmed and row - self._unconfirmed.keyframe > _CONFIRM_WITHIN:
             self._unconfirmed = None
         self._hint_left -= 1
+        self._seams.note(keyframe)
         for partner in self._partners(row, keyframe, connected):
             loop = verify(self._map, row, partner, keyframe, connected)
-            if loop and self._is_plausible(loop):
+            if loop and self._is_plausible(loop, keyframe.is_ranged):
                 earlier, self._unconfirmed = self._unconfirmed, loop
                 if earlier and max(loop.support, earlier.support) >= _STRONG_SUPPORT and self._agree(earlier, loop):
                     self._unconfirmed, self._hint_left = None, 0
@@ -89,21 +93,22 @@ class LoopDetector:
         )
         return invert(poses[keyframe]) @ moved
 
-    def _is_plausible(self, loop: Loop) -> bool:
+    def _is_plausible(self, loop: Loop, is_ranged: bool) -> bool:
         """Two places that look alike but lie further apart than odometry could have erred are two places."""
         keyframes, (submap, expected) = self._map.keyframes, self._expected(loop.keyframe)
         nearby = keyframes["id"][self._map.covisible(loop.keyframe)[0]]
         if any(keyframes["id"][loop.partner] in there and np.isin(nearby, here).any() for here, there in self._refuted):
             return False
         if submap != keyframes["submap"][loop.partner]:
-            return True
+            return not self._seams.are_torn_by(loop)
         turn_rad, shift_m = separation(expected, keyframes["T_map_camera"][loop.partner] @ loop.T_partner_camera)
         if submap != keyframes["submap"][loop.keyframe]:
             return shift_m < _HINT_REACH_M
         travelled_m = path_length_m(self._map, loop.keyframe, loop.partner)
-        return (
-            shift_m < _DRIFT_M + _DRIFT_M_PER_M * travelled_m and turn_rad < _DRIFT_RAD + _DRIFT_RAD_PER_M * travelled_m
-        )
+        sigma_m = np.sqrt(keyframes["drift"][loop.keyframe, 3:, 3:].trace())  # large after a blind stretch
+        drift_m = (_RANGED_DRIFT_M_PER_M if is_ranged else _SCALE_DRIFT_M_PER_M) * travelled_m
+        within_reach = shift_m < _DRIFT_M + drift_m + _DRIFT_DEVIATIONS * sigma_m
+        return bool(within_reach and turn_rad < _DRIFT_RAD + _DRIFT_RAD_PER_M * travelled_m)
 
     def _agree(self, earlier: Loop, loop: Loop) -> bool:
         submap = self._map.keyframes["submap"]

@@ -1,4 +1,4 @@
-"""`map.db`: the map's columns in SQLite, in checksummed blocks. docs/maps.md gives the format.
+"""`map.db`: the map's columns in SQLite, in checksummed blocks. docs/map_format.md gives the format.
 
 A save rewrites only the blocks that changed, in one transaction, so it is both quick and all-or-nothing.
 """

@@ -7,12 +7,13 @@ from spec_slam.backend.map import Map
 from spec_slam.core.geometry import Array
 from spec_slam.core.patches import PATCH, ShinyPatches
 from spec_slam.core.reflectance import MIRROR
+from spec_slam.core.table import rows_of
 
 
 def note_patches(world: Map, found: ShinyPatches) -> None:
     """Landmarks on a mirror are marked, so that no later run in this map believes the depth under them."""
-    known, order = np.isin(found.snapshot_ids, world.snapshots["id"]), np.argsort(world.snapshots["id"])
-    rows = order[np.searchsorted(world.snapshots["id"], found.snapshot_ids[known], sorter=order)]
+    known = np.isin(found.snapshot_ids, world.snapshots["id"])
+    rows = rows_of(found.snapshot_ids[known], world.snapshots["id"])
     patches = found.patches[known]
     patches["position_m"] = _moved(world.snapshots["T_keyframe_camera"][rows], patches["position_m"])
     world.patches.keep(np.zeros(len(world.patches), bool))

@@ -4,8 +4,12 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Single precision fits twice as many lanes in a SIMD vector, but Numba widens any value that is not marked so.
+f32: Any = np.float32
 
 # Everything in fastmath but the promises that no NaN or infinity occurs.
 _OPTIONS = {

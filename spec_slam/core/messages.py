@@ -82,7 +82,7 @@ class Keyframe(Message):
     odom_slip: Array
     """Where this keyframe's odom frame lies in the last one's. They differ when vision corrects dead reckoning."""
     covariance: Array
-    """Of the step from the last keyframe, in the camera frame."""
+    """Of the step from the last keyframe, or of the break before a segment's first; in the camera frame."""
     focal_px: float
     typical_depth: float
     is_ranged: bool

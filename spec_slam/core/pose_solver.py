@@ -39,7 +39,7 @@ def solve_pose(
 
     With a rolling shutter, `phase` says when each observation was exposed, and the columns of `skew_doubt` are
     twists, one deviation long, by which the motion during the exposure may differ from what was assumed.
-    `shift_sigma` is how far the guess's position may be off.
+    `shift_sigma` is how far the guess's position may be off. Only `voters` count, but all get their residuals.
     """
     T_camera_world, offsets = invert(T_world_camera), np.zeros(6 + skew_doubt.shape[1])
     phase = np.zeros(len(points)) if phase is None else phase
@@ -61,7 +61,7 @@ def solve_pose(
 def _step(
     points: Array, observations: Array, voters: Array, phase: Array, skew_doubt: Array, offsets: Array, priors: Array
 ) -> tuple[Array, float, Array, Array]:
-    """The step in the pose and the skew's deviations, the chi-square that it gains, its covariance, and what is left."""
+    """The step in the pose and the skew, the chi-square that it gains, its covariance, and the residuals after it."""
     residuals, jacobians = linearise(points, observations)
     scale2 = max(1.0, np.median((residuals[:, 0] ** 2 + residuals[:, 1] ** 2)[voters]) / _MEDIAN_RAY_CHI2)
     weights, size, count = robust_weights(residuals, scale2).ravel(), len(offsets), residuals.size

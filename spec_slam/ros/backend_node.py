@@ -44,7 +44,7 @@ class BackendNode(SlamNode):
         self._keeper = Keeper(self.config, keep_history=self._out is not None)
         MapServices(self, self._keeper, self._on_new_map)
         rehearsal = Backend(self.config)
-        for keyframe in rehearse_tracking():
+        for keyframe in rehearse_tracking(self.config):
             rehearsal.process(keyframe)
         # After a restart, the tracker goes on from the last keyframe that was saved.
         self._received = deque([-1, *self._keeper.backend.map.keyframes["id"][-1:].tolist()], maxlen=100)

@@ -8,7 +8,6 @@ from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from rclpy.clock import Clock
 from std_msgs.msg import Header
 
-from spec_slam.core.config import STEREO
 from spec_slam.core.errors import InputError
 from spec_slam.ros import convert, topics
 from spec_slam.ros.backend_link import BackendLink
@@ -38,7 +37,7 @@ class TrackerNode(SlamNode):
         self._is_metric = False
         self._counts: Counter[State] = Counter()
         self._latencies_s: deque[float] = deque(maxlen=300)
-        rehearse_tracking(self.config.input.sensor in ("", STEREO), self.config.takes_snapshots)
+        rehearse_tracking(self.config)
         self._input = CameraInput(self, self._mounting.transforms)
         self.create_timer(1.0, self._report, clock=Clock())  # the wall's, since simulated time may stand still
         self.work_on(self._track_all)

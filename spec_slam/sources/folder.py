@@ -12,7 +12,7 @@ from spec_slam.core.errors import DamagedImageError, InputError
 from spec_slam.core.frame import Frame, RightImage
 from spec_slam.core.geometry import Array
 from spec_slam.core.recording import Recording, choose_sensor
-from spec_slam.core.text_files import parse_number, read_lines
+from spec_slam.core.text_files import read_rows
 from spec_slam.core.trajectory import SAME_INSTANT_NS, nearest_stamps
 from spec_slam.sources.calibration import Calibration
 from spec_slam.sources.images import DEPTH, in_metres, read_image
@@ -103,13 +103,6 @@ def in_order(entries: ImageList, path: Path) -> ImageList:
 
 
 def read_imu(path: Path, seconds_per_unit: float) -> Array:
-    rows = []
-    for place, line in read_lines(path):
-        words = line.replace(",", " ").split()
-        if len(words) != 7:
-            raise InputError(
-                f"{place}: got {len(words)} values; expected a time, 3 angular velocities and 3 accelerations"
-            )
-        rows.append([parse_number(word, place) for word in words])
-    samples = np.array(rows).reshape(-1, 7) * [seconds_per_unit, 1, 1, 1, 1, 1, 1]
+    samples = np.array(read_rows(path, 7, "a time, 3 angular velocities and 3 accelerations")).reshape(-1, 7)
+    samples[:, 0] *= seconds_per_unit
     return samples[np.argsort(samples[:, 0], kind="stable")]

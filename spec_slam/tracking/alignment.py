@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spec_slam.core.geometry import Array
-from spec_slam.core.jit import allocating_kernel, kernel
+from spec_slam.core.jit import allocating_kernel, f32, kernel
 from spec_slam.core.messages import PATCH_PX
 from spec_slam.tracking.pyramid import LEVELS, Pyramid
 
@@ -27,9 +27,8 @@ _FURTHEST_REACH_PX = 1.15 * (PATCH_PX // 2)  # a view more oblique or distant th
 
 # Windows are flat arrays with padded rows, so that each pass over one is a single loop of whole SIMD vectors.
 _STRIDE, _WINDOW, _BORDERED = _SIDE + 2, 160, 192
-_f32 = np.float32
-_V, _U = np.array(np.divmod(np.arange(_BORDERED), _STRIDE), _f32) - (_HALF + 1)
-_INSIDE = ((_U < _HALF) & (_V < _HALF)).astype(_f32)
+_V, _U = np.array(np.divmod(np.arange(_BORDERED), _STRIDE), f32) - (_HALF + 1)
+_INSIDE = ((_U < _HALF) & (_V < _HALF)).astype(f32)
 _Model = tuple[Array, Array, Array, float]
 
 
@@ -97,14 +96,14 @@ def _warp_patch(
     out: Array,
 ) -> None:
     """Bilinearly. Only the middle loop cannot be vectorised, so it does nothing but fetch four pixels into a word."""
-    a, b, c, d = _f32(a), _f32(b), _f32(c), _f32(d)
-    centre, edge = _f32(PATCH_PX // 2), _f32(PATCH_PX - 1.001)
+    a, b, c, d = f32(a), f32(b), f32(c), f32(d)
+    centre, edge = f32(PATCH_PX // 2), f32(PATCH_PX - 1.001)
     for at in range(_BORDERED):
         x, y = centre + a * _U[at] + b * _V[at], centre + c * _U[at] + d * _V[at]
-        x, y = x if x > 0 else _f32(0), y if y > 0 else _f32(0)
+        x, y = x if x > 0 else f32(0), y if y > 0 else f32(0)
         x, y = x if x < edge else edge, y if y < edge else edge
         left, top = np.floor(x), np.floor(y)
-        cells[at], across[at], down[at] = np.int32(top * _f32(PATCH_PX) + left), x - left, y - top
+        cells[at], across[at], down[at] = np.int32(top * f32(PATCH_PX) + left), x - left, y - top
     for at in range(_BORDERED):
         above, below = np.int64(cells[at]), np.int64(cells[at]) + PATCH_PX
         corners[at] = patch[above] | patch[above + 1] << 8 | patch[below] << 16 | patch[below + 1] << 24
@@ -117,7 +116,7 @@ def _warp_patch(
 
 @kernel
 def _byte(word: int, shift: int) -> float:
-    return _f32(np.int32((word >> shift) & 255))
+    return f32(np.int32((word >> shift) & 255))
 
 
 @kernel
@@ -126,12 +125,12 @@ def _prepare(bordered: Array, template: Array, gradient_x: Array, gradient_y: Ar
 
     Taking the offset's and the gain's directions out of the gradients solves for both implicitly.
     """
-    mean = mean_x = mean_y = energy = with_x = with_y = xx = xy = yy = _f32(0)
+    mean = mean_x = mean_y = energy = with_x = with_y = xx = xy = yy = f32(0)
     for at in range(_WINDOW):
         template[at] = bordered[at + _STRIDE + 1]
-        gradient_x[at] = _f32(0.5) * (bordered[at + _STRIDE + 2] - bordered[at + _STRIDE])
-        gradient_y[at] = _f32(0.5) * (bordered[at + 2 * _STRIDE + 1] - bordered[at + 1])
-        share = _INSIDE[at] * _f32(1 / _AREA)
+        gradient_x[at] = f32(0.5) * (bordered[at + _STRIDE + 2] - bordered[at + _STRIDE])
+        gradient_y[at] = f32(0.5) * (bordered[at + 2 * _STRIDE + 1] - bordered[at + 1])
+        share = _INSIDE[at] * f32(1 / _AREA)
         mean, mean_x, mean_y = (
             mean + share * template[at],
             mean_x + share * gradient_x[at],
@@ -155,17 +154,17 @@ def _prepare(bordered: Array, template: Array, gradient_x: Array, gradient_y: Ar
 @kernel
 def _fetch(image: Array, left: int, top: int, block: Array) -> None:
     """Less its middle pixel, so that sums of squares keep their precision."""
-    middle, pixels, start = _f32(image[top, left]), image.flat, (top - _HALF) * image.shape[1] + left - _HALF
+    middle, pixels, start = f32(image[top, left]), image.flat, (top - _HALF) * image.shape[1] + left - _HALF
     for row in range(_SIDE + 1):
         for column in range(_SIDE + 1):
-            block[row * _STRIDE + column] = _f32(pixels[start + row * image.shape[1] + column]) - middle
+            block[row * _STRIDE + column] = f32(pixels[start + row * image.shape[1] + column]) - middle
 
 
 @kernel
 def _compare(block: Array, model: _Model, x: float, y: float) -> tuple[float, float, float, float]:
     """The window at (x, y) against the template: its gain, their correlation, and its pull along each gradient."""
-    (template, gradient_x, gradient_y, energy), across, down = model, _f32(x - int(x)), _f32(y - int(y))
-    total = squares = product = pull_x = pull_y = _f32(0)
+    (template, gradient_x, gradient_y, energy), across, down = model, f32(x - int(x)), f32(y - int(y))
+    total = squares = product = pull_x = pull_y = f32(0)
     for at in range(_WINDOW):
         upper = block[at] + across * (block[at + 1] - block[at])
         lower = block[at + _STRIDE] + across * (block[at + _STRIDE + 1] - block[at + _STRIDE])

@@ -12,7 +12,7 @@ from spec_slam.core.messages import OBSERVATION
 from spec_slam.core.pose_solver import solve_pose
 from spec_slam.tracking.alignment import align
 from spec_slam.tracking.features import cut_patches
-from spec_slam.tracking.new_landmarks import Sightings, choose_corners, landmarks_at
+from spec_slam.tracking.new_landmarks import Sightings, choose_corners, founding, landmarks_at
 from spec_slam.tracking.two_view import TwoViews, explanations, refined, unexplained_by_turning_rad
 from spec_slam.tracking.view import View
 
@@ -120,7 +120,7 @@ class Bootstrap:
         corners = self._corners[self._alive][views.fits]
         observations = self._first.observe(corners["pixel"], np.zeros((len(corners), 3)))
         landmarks = landmarks_at(self._first, corners, observations["ray"], inverse_depth, doubt, None)
-        return Start(self._first, Sightings(observations[:0], landmarks, observations, _TYPICAL_DEPTH), path[::-1])
+        return Start(self._first, founding(landmarks, observations, _TYPICAL_DEPTH), path[::-1])
 
 
 def _differ(a: TwoViews, b: TwoViews) -> bool:

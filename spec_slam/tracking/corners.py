@@ -7,12 +7,11 @@ decides how well a patch aligns, and it needs no threshold, so faint texture bes
 import numpy as np
 
 from spec_slam.core.geometry import Array
-from spec_slam.core.jit import allocating_kernel, kernel
+from spec_slam.core.jit import allocating_kernel, f32, kernel
 
 _WEAKEST_GRADIENT = 0.45  # grey levels per pixel, in the corner's weaker direction
 _SIDE = 5
 _SOBEL_GAIN = 8
-_f32 = np.float32
 
 
 @allocating_kernel
@@ -22,9 +21,9 @@ def cell_peaks(image: Array, weights: Array, cell_px: int, margin_px: int) -> Ar
     The image streams through a few rows of scratch, which stay in the cache, and every pass over a row vectorises.
     """
     height, width = image.shape
-    products, sums = np.zeros((_SIDE, 3, width), _f32), np.zeros((3, width), _f32)
-    strength, weight = np.zeros((3, width), _f32), np.zeros(width, _f32)
-    best, best_y = np.zeros(width, _f32), np.zeros(width, np.int32)
+    products, sums = np.zeros((_SIDE, 3, width), f32), np.zeros((3, width), f32)
+    strength, weight = np.zeros((3, width), f32), np.zeros(width, f32)
+    best, best_y = np.zeros(width, f32), np.zeros(width, np.int32)
     peaks, count = np.zeros(((height // cell_px + 1) * (width // cell_px + 1), 3)), 0
     weight_columns, weight_row = np.arange(width) * weights.shape[1] // width, -1
     for y in range(margin_px - _SIDE - 1, height - margin_px):
@@ -47,9 +46,9 @@ def cell_peaks(image: Array, weights: Array, cell_px: int, margin_px: int) -> Ar
 def _multiply_gradients(above: Array, row: Array, below: Array, out: Array) -> None:
     xx, xy, yy = out[0], out[1], out[2]
     for x in range(len(row) - 2):
-        rising, falling = _f32(above[x + 2]) - _f32(below[x]), _f32(below[x + 2]) - _f32(above[x])
-        across = falling + rising + _f32(2) * (_f32(row[x + 2]) - _f32(row[x]))
-        down = falling - rising + _f32(2) * (_f32(below[x + 1]) - _f32(above[x + 1]))
+        rising, falling = f32(above[x + 2]) - f32(below[x]), f32(below[x + 2]) - f32(above[x])
+        across = falling + rising + f32(2) * (f32(row[x + 2]) - f32(row[x]))
+        down = falling - rising + f32(2) * (f32(below[x + 1]) - f32(above[x + 1]))
         xx[x + 1], xy[x + 1], yy[x + 1] = across * across, across * down, down * down
 
 
@@ -62,8 +61,8 @@ def _weaker_eigenvalues(products: Array, sums: Array, out: Array) -> None:
             total[x] = a[x] + b[x] + c[x] + d[x] + e[x]
     for x in range(len(out) - _SIDE + 1):
         xx, xy, yy = _window_sum(sums[0], x), _window_sum(sums[1], x), _window_sum(sums[2], x)
-        gap = np.sqrt((xx - yy) * (xx - yy) + _f32(4) * xy * xy)
-        out[x + _SIDE // 2] = (xx + yy - gap) * _f32(0.5 / (_SIDE * _SOBEL_GAIN) ** 2)
+        gap = np.sqrt((xx - yy) * (xx - yy) + f32(4) * xy * xy)
+        out[x + _SIDE // 2] = (xx + yy - gap) * f32(0.5 / (_SIDE * _SOBEL_GAIN) ** 2)
 
 
 @kernel
@@ -77,7 +76,7 @@ def _keep_best(above: Array, row: Array, below: Array, weight: Array, y: int, be
     for x in range(len(row) - 2):
         here, score, so_far, its_y = row[x + 1], row[x + 1] * weight[x + 1], best[x + 1], best_y[x + 1]
         is_peak = (here > row[x]) & (here >= row[x + 2]) & (here > above[x + 1]) & (here >= below[x + 1])
-        wins = is_peak & (here > _f32(_WEAKEST_GRADIENT**2)) & (score > so_far)
+        wins = is_peak & (here > f32(_WEAKEST_GRADIENT**2)) & (score > so_far)
         best[x + 1], best_y[x + 1] = score if wins else so_far, np.int32(y) if wins else its_y
 
 
@@ -85,7 +84,7 @@ def _keep_best(above: Array, row: Array, below: Array, weight: Array, y: int, be
 def _harvest(best: Array, best_y: Array, cell_px: int, margin_px: int, peaks: Array, count: int) -> int:
     """Adds a row of cells to `peaks`, and clears `best` for the next."""
     for left in range(0, len(best), cell_px):
-        winner, score = 0, _f32(0)
+        winner, score = 0, f32(0)
         for x in range(max(left, margin_px), min(left + cell_px, len(best) - margin_px)):
             if best[x] > score:
                 winner, score = x, best[x]

@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
-
 from spec_slam.core.geometry import Array
 from spec_slam.core.pose_solver import PoseSolution
 

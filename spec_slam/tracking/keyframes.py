@@ -18,6 +18,7 @@ from spec_slam.tracking.view import View
 
 _SHARE, _PARALLAX, _TURN_RAD = 0.55, 0.22, 0.4
 _TRIANGULATING_PARALLAX, _WELL_RANGED = 0.08, 0.03
+_TRUSTED = 0.3
 _LOST_INTERVAL_NS, _IMU_INTERVAL_NS = 300_000_000, 500_000_000
 
 
@@ -63,10 +64,10 @@ class KeyframeMaker:
         evidence.note_view_dependence(local_map, rows, view_dependence)
         known = local_map.landmarks["evidence"][rows]
         tracked["inverse_depth_weight_m"] *= sensor_depth_applies(known) & ~depth_is_faulty(depth_fault)
-        wanted = max(self._budget - int((trust(slide_px2(known)) > 0.3).sum()), self._budget // 10)
-        doubt = np.linalg.norm(local_map.landmarks["spread_m"][rows], axis=1) / np.linalg.norm(points, axis=1)
-        ranged = points[(doubt <= max(0.1, median(doubt))) & (points[:, 2] > 0)]
-        landmarks, first_seen = create_landmarks(view, choose_corners(view, pixels, wanted, self._budget), ranged)
+        wanted = max(self._budget - int((trust(slide_px2(known)) > _TRUSTED).sum()), self._budget // 10)
+        corners = choose_corners(view, pixels, wanted, self._budget)
+        known_points = _best_ranged(points, local_map.landmarks["spread_m"][rows])
+        landmarks, first_seen = create_landmarks(view, corners, known_points)
         still, landmarks["evidence"]["hits"] = self._movers.are_still(landmarks)
         return Sightings(tracked, landmarks.compress(still), first_seen[still], median(points[:, 2]))
 
@@ -109,3 +110,8 @@ class KeyframeMaker:
         points = transform(invert(T_odom_camera), tracked["position_m"])
         ranged = np.linalg.norm(tracked["spread_m"], axis=1) < _WELL_RANGED * points[:, 2]
         return take_snapshot(view, self.is_mounted, points[ranged]).to_bytes()
+
+
+def _best_ranged(points: Array, spread_m: Array) -> Array:
+    doubt = np.linalg.norm(spread_m, axis=1) / np.linalg.norm(points, axis=1)
+    return points[(doubt <= max(0.1, median(doubt))) & (points[:, 2] > 0)]

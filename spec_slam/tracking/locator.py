@@ -20,6 +20,7 @@ from spec_slam.tracking.shutter import Shutter
 from spec_slam.tracking.view import View
 
 _LOOKS = 2
+_LONGEST_LEAP = 0.3  # of the range to what is in view
 _SUPPORT_PER_SURPRISE, _BEYOND_DOUBT = 400.0, 50.0
 _SMOOTH_PX, _NEAR = 1.0, 1.5  # a guess this good for things this near needs no optical flow
 _BREAK_NS, _FOUND_AFTER_BREAK = 600_000_000, 0.5
@@ -104,10 +105,12 @@ class Locator:
 
     def _is_within_reach(self, view: View, fix: Fix, steady: Array) -> bool:
         """The further a pose lies from where steady motion leads, the more must confirm it."""
-        if fix.support > _BEYOND_DOUBT or not self._motion.can_predict(view.frame):
-            return True
-        surprise = separation(steady, fix.T_odom_camera)[1] - self._motion.leeway_m(view.frame)
-        return fix.support > _SUPPORT_PER_SURPRISE * surprise / median(np.linalg.norm(fix.points, axis=1))
+        surprise, view_range = separation(steady, fix.T_odom_camera)[1], median(np.abs(fix.points[:, 2]))
+        if surprise > _LONGEST_LEAP * view_range + self._motion.blind_reach(view.frame)[1]:
+            return False  # however well it fits: a pattern can repeat
+        surprise -= self._motion.leeway_m(view.frame)
+        needed = min(_SUPPORT_PER_SURPRISE * surprise / view_range, _BEYOND_DOUBT)
+        return fix.support > needed or not self._motion.can_predict(view.frame)
 
 
 def _worth_following(local_map: LocalMap) -> Array:

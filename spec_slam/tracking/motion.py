@@ -1,5 +1,7 @@
 """Where the camera is in odom, and where it should be next."""
 
+import math
+
 import numpy as np
 
 from spec_slam.core.frame import Frame
@@ -21,7 +23,8 @@ _FASTEST_WHEELS_M_S = 20.0  # beyond this, their odometry was reset
 _SLIP_SHARE, _VEER_RAD_PER_M = 0.04, 0.02
 _IMU_TURN_RAD_S, _IMU_SPEED_M_S, _IMU_ACCELERATION_M_S2 = 0.004, 0.03, 0.1
 _LONGEST_INERTIAL_S = 3.0
-_ACCELERATION_M_S2, _SPEED_M_S = 4.0, 1.0
+_ACCELERATION_M_S2, _SPEED_M_S, _TURN_RAD_S = 4.0, 1.0, 1.0  # by which a camera may depart from steady motion
+_ANYWHERE_S = 100.0
 
 
 class Motion:
@@ -53,6 +56,17 @@ class Motion:
         """How far from the steady guess a camera can well have strayed."""
         elapsed_s = self._elapsed_s(frame)
         return elapsed_s * (_ACCELERATION_M_S2 * elapsed_s / 2 + _SPEED_M_S * (not self.has_velocity))
+
+    def blind_reach(self, frame: Frame) -> tuple[float, float]:
+        """How far the camera can well have turned and gone since the last pose, with nothing to go by."""
+        gap_s = (frame.stamp_ns - self._frame.stamp_ns) * 1e-9 if self._frame else 0.0
+        gap_s = gap_s if 0 <= gap_s < _ANYWHERE_S else _ANYWHERE_S
+        turn_rad_s, speed = math.hypot(*self.velocity[:3]), math.hypot(*self.velocity[3:])
+        return min((turn_rad_s + _TURN_RAD_S) * gap_s, math.pi), (speed + _SPEED_M_S) * gap_s
+
+    def blind_covariance(self, frame: Frame) -> Array:
+        """That reach is two deviations."""
+        return np.diag(np.repeat(self.blind_reach(frame), 3) ** 2 / 4)
 
     def steady_guess(self, frame: Frame) -> Array:
         return self.T_odom_camera @ from_twist(self.velocity * self._elapsed_s(frame))
@@ -103,6 +117,9 @@ class Motion:
         shift_m = 0.005 + (_SLIP_SHARE + turn_rad / 2) * travelled_m
         shift_m += (_IMU_SPEED_M_S + _IMU_ACCELERATION_M_S2 * time_s / 2) * time_s
         return np.diag([turn_rad**2] * 3 + [(shift_m / (self.metres_per_unit or 1)) ** 2] * 3)
+
+    def coasting_sigma_m(self) -> float:
+        return math.sqrt(self.coasting_covariance()[3, 3]) * self.metres_per_unit
 
     def _by_wheels(self, frame: Frame) -> Array | None:
         if self._frame is None or self._frame.T_wheels_camera is None or frame.T_wheels_camera is None:

@@ -11,6 +11,7 @@ from spec_slam.core.messages import LANDMARK
 from spec_slam.core.trust import depth_is_sound
 from spec_slam.tracking.features import cut_patches, spread_out
 from spec_slam.tracking.movers import Movers
+from spec_slam.tracking.seniority import appoint_founders
 from spec_slam.tracking.view import View
 
 _GUESS_DOUBT = 0.5  # as a share of the inverse depth
@@ -41,7 +42,13 @@ def first_sightings(view: View, movers: Movers, budget: int) -> Sightings | None
     well_ranged = np.linalg.norm(landmarks["spread_m"], axis=1) < 0.1 * landmarks["position_m"][:, 2]
     if well_ranged.sum() < _MIN_FIRST_LANDMARKS:
         return None
-    return Sightings(observations[:0], landmarks, observations, float(np.median(known[:, 2])))
+    return founding(landmarks, observations, float(np.median(known[:, 2])))
+
+
+def founding(landmarks: Array, observations: Array, depth_m: float) -> Sightings:
+    """For a keyframe that tracked nothing."""
+    appoint_founders(landmarks)
+    return Sightings(observations[:0], landmarks, observations, depth_m)
 
 
 def choose_corners(view: View, taken_pixels: Array, count: int, budget: int) -> Array:

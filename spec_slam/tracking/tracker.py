@@ -14,7 +14,7 @@ from spec_slam.core.pose_solver import solve_pose
 from spec_slam.core.residuals import ray_chi2
 from spec_slam.core.trust import slide_px2, trust
 from spec_slam.tracking import evidence
-from spec_slam.tracking.bootstrap import Bootstrap, Start
+from spec_slam.tracking.bootstrap import Bootstrap
 from spec_slam.tracking.fix import MIN_INLIERS, Fix
 from spec_slam.tracking.keyframes import KeyframeMaker
 from spec_slam.tracking.local_map import LocalMap
@@ -26,7 +26,6 @@ from spec_slam.tracking.noise import SensorNoise
 from spec_slam.tracking.placement import Placement
 from spec_slam.tracking.ranging import narrow_ranges
 from spec_slam.tracking.result import State, TrackResult
-from spec_slam.tracking.seniority import appoint_founders
 from spec_slam.tracking.stamps import follows
 from spec_slam.tracking.view import View
 from spec_slam.uncertainty.network import Mask, UncertaintyNetwork
@@ -60,11 +59,11 @@ class Tracker:
         if fix is None:
             announce(result := self._go_on_blind(view))
             return result
-        fix, slip = self._meet_dead_reckoning(view, fix) if self._motion.is_coasting else (fix, _NO_SLIP)
+        fix, slip = self._meet_dead_reckoning(view, fix)
         self._learn_from(view, fix)
-        weights = trust(slide_px2(self._map.landmarks["evidence"][fix.rows[fix.inliers]]))
+        weights = self._trust_in(fix)
         covariance = fix.covariance(weights.mean())
-        announce(result := self._result(view, covariance, None))
+        announce(result := self._result(view, covariance))
         if slip is not _NO_SLIP or self._keyframes.is_due(view, fix, weights.sum(), result.state is State.LOST):
             keyframe = self._add_keyframe(view, self._keyframes.sightings(view, fix, self._map), covariance, slip)
             result = self._result(view, covariance, keyframe)
@@ -130,8 +129,13 @@ class Tracker:
         residuals = fix.solution.residuals
         self._noise.learn(ray_chi2(residuals), residuals[fix.weighted["inverse_depth_weight_m"] > 0, 2] ** 2)
 
+    def _trust_in(self, fix: Fix) -> Array:
+        return trust(slide_px2(self._map.landmarks["evidence"][fix.rows[fix.inliers]]))
+
     def _meet_dead_reckoning(self, view: View, fix: Fix) -> tuple[Fix, Array]:
         """Vision is back and disagrees a little. The landmarks move to odometry's side, so that it does not jump."""
+        if not self._motion.is_coasting:
+            return fix, _NO_SLIP
         reckoned = self._motion.measured_guess(view.frame)
         reckoned = self._motion.steady_guess(view.frame) if reckoned is None else reckoned
         slip = fix.T_odom_camera @ invert(reckoned)
@@ -140,42 +144,42 @@ class Tracker:
         return replace(fix, solution=replace(fix.solution, T_world_camera=reckoned)), slip
 
     def _go_on_blind(self, view: View) -> TrackResult:
-        """The old landmarks were not found. Once frames that were good enough have failed too, new ones are made."""
-        started = self._keyframes.segment >= 0
-        coasting = self._motion.coast(view.frame) and started
-        covariance = self._motion.coasting_covariance() if coasting else np.zeros((6, 6))
-        bridged = coasting and np.sqrt(covariance[3, 3]) * self._motion.metres_per_unit < _MOST_COASTING_SIGMA_M
-        view.skew = np.zeros(6)
-        if not self._keyframes.is_ranged:
-            if start := self._bootstrapped(view):
-                return self._start_from_motion(view, start)
-        elif seen := first_sightings(view, self._movers, self._config.tracking.features):
-            self._failures += 1
-            if not started or self._failures >= _TRIES_BEFORE_FRESH_START:
-                keyframe = (
-                    self._add_keyframe(view, seen, covariance, _NO_SLIP) if bridged else self._start_segment(view, seen)
-                )
-                return self._resume(view, self._motion.T_odom_camera, keyframe)
-        if not coasting:
+        """The old landmarks were not found. New ones are made if they can be; meanwhile other sensors may carry on."""
+        is_coasting, view.skew = self._motion.coast(view.frame) and self.segment >= 0, np.zeros(6)
+        is_bridged = is_coasting and self._motion.coasting_sigma_m() < _MOST_COASTING_SIGMA_M
+        is_ranged = self._keyframes.is_ranged
+        if result := self._start_from_depth(view, is_bridged) if is_ranged else self._start_from_motion(view):
+            return result
+        if not is_coasting:
             return TrackResult(view.frame.stamp_ns, State.LOST if self._placement.submap >= 0 else State.INITIALISING)
-        result = self._result(view, covariance, None)
-        return replace(result, state=State.COASTING if bridged and result.state is State.TRACKING else State.LOST)
+        result = self._result(view, self._motion.coasting_covariance())
+        return replace(result, state=State.COASTING if is_bridged and result.state is State.TRACKING else State.LOST)
 
-    def _bootstrapped(self, view: View) -> Start | None:
+    def _start_from_depth(self, view: View, is_bridged: bool) -> TrackResult | None:
+        """Once a few frames that were good enough have failed too. Across a bridged gap, the segment goes on."""
+        seen = first_sightings(view, self._movers, self._config.tracking.features)
+        self._failures += seen is not None
+        if seen is None or (self.segment >= 0 and self._failures < _TRIES_BEFORE_FRESH_START):
+            return None
+        if is_bridged:
+            keyframe = self._add_keyframe(view, seen, self._motion.coasting_covariance(), _NO_SLIP)
+        else:
+            keyframe = self._start_segment(view, seen)
+        return self._resume(view, self._motion.T_odom_camera, keyframe)
+
+    def _start_from_motion(self, view: View) -> TrackResult | None:
         start = self._bootstrap.advance(view) if self._bootstrap and not self._bootstrap.is_hopeless else None
         if self._bootstrap is None or self._bootstrap.is_hopeless:
             self._bootstrap = Bootstrap(view, self._config.tracking.features)
-        return start
-
-    def _start_from_motion(self, view: View, start: Start) -> TrackResult:
+        if start is None:
+            return None
         keyframe, origin = self._start_segment(start.view, start.sightings), self._motion.T_odom_camera
         earlier = tuple(
             self._placement.pose(stamp_ns, keyframe.id, origin @ pose) for stamp_ns, pose in start.path[:-1]
         )
         result = self._resume(view, origin @ start.path[-1][1], keyframe)
-        self._motion.velocity = (
-            to_twist(invert(start.path[-2][1]) @ start.path[-1][1]) * 1e9 / (start.path[-1][0] - start.path[-2][0])
-        )
+        (before_ns, before), (now_ns, now) = start.path[-2:]
+        self._motion.velocity = to_twist(invert(before) @ now) * 1e9 / (now_ns - before_ns)
         return replace(result, earlier=earlier)
 
     def _start_segment(self, view: View, seen: Sightings) -> Keyframe:
@@ -186,8 +190,7 @@ class Tracker:
         self._motion.inertia.forget_poses()
         self._motion.inertia.known = np.zeros(0, INERTIAL)
         self._motion.metres_per_unit = float(is_ranged)
-        appoint_founders(seen.landmarks)
-        keyframe = self._add_keyframe(view, seen, np.zeros((6, 6)), _NO_SLIP)
+        keyframe = self._add_keyframe(view, seen, self._motion.blind_covariance(view.frame), _NO_SLIP)
         self._placement.start(keyframe.id, self._start_state, is_ranged, self._motion.T_odom_camera)
         self._start_state = State.LOST
         return keyframe
@@ -202,6 +205,6 @@ class Tracker:
         self._placement.note_step(self._motion.T_odom_camera, covariance)
         return self._keyframes.make(view, seen, self._map, self._motion.T_odom_camera, covariance, slip)
 
-    def _result(self, view: View, covariance: Array, keyframe: Keyframe | None) -> TrackResult:
+    def _result(self, view: View, covariance: Array, keyframe: Keyframe | None = None) -> TrackResult:
         pose = self._placement.pose(view.frame.stamp_ns, self._keyframes.last_id, self._motion.T_odom_camera)
         return replace(self._placement.result(pose, covariance, self._motion.velocity), keyframe=keyframe)
