@@ -4,7 +4,7 @@ import resource
 import sys
 import tempfile
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 sys.path.append(str(Path(__file__).parents[1] / "test"))
@@ -14,14 +14,13 @@ import open3d
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
+import scenes
 import spec_slam
 from floors import DENSE
-from scenes import CAMERA
 from spec_slam.core.geometry import T_BODY_OPTICAL, fit_rigid, make_pose, transform
 from spec_slam.core.grid import FREE, OCCUPIED
 from spec_slam.core.recording import read_ahead
-from spec_slam.simulation.intersect import WALLS
-from spec_slam.simulation.recording import SimulatedRecording, room
+from spec_slam.simulation.recording import SimulatedRecording
 from writers import read_grid, read_trajectory
 
 CELL_M = 0.05
@@ -51,12 +50,9 @@ def floor(results, folder, twin):
 
 def hall(side_m="20"):
     """A robot sweeps a furnished square hall, through the whole pipeline."""
-    side_m, scene = float(side_m), room(2, glossy=False)
-    scene.surfaces[["texture", "texture_contrast", "texture_span_m"]][:WALLS] = 2, 1, side_m / 2
-    scene.surfaces["centre_m"][:, :2] *= side_m / scene.room_size_m[:2]
-    scene = replace(scene, room_size_m=np.array([side_m, side_m, scene.room_size_m[2]]), ambient=0.6)
+    side_m, scene = float(side_m), scenes.hall(float(side_m), period_m=3.3)
     path = Spiral(side_m / 2 - 1.5)
-    recording = SimulatedRecording(scene, path, int(5 * path.duration_s), 5.0, CAMERA)
+    recording = SimulatedRecording(scene, path, int(5 * path.duration_s), 5.0, scenes.CAMERA)
     with tempfile.TemporaryDirectory() as out, spec_slam.Slam(DENSE, out) as slam:
         for frame in read_ahead(recording.frames()):
             slam.track(frame)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import cache
 
+import cv2
 import numpy as np
 
 from spec_slam import Camera, Config, Trajectory
@@ -90,6 +91,25 @@ def look_alikes(seed, frame_count, whole_wall=False):
     films = [list(SimulatedRecording(scene, walk, frame_count, 7.5, CAMERA).frames()) for scene in visits]
     dark = [replace(frame, image=0 * frame.image) for frame in films[1][:1]]
     return films[0] + later(dark, 50) + later(films[1], 60)
+
+
+def hall(side_m, period_m):
+    """A furnished square hall whose floor and walls repeat."""
+    scene = room(2, glossy=False)
+    scene.surfaces[["texture", "texture_contrast", "texture_span_m"]][:WALLS] = 2, 1, period_m
+    scene.surfaces["centre_m"][:, :2] *= side_m / scene.room_size_m[:2]
+    return replace(scene, room_size_m=np.array([side_m, side_m, scene.room_size_m[2]]), ambient=0.6)
+
+
+def crossed(frame, left_px):
+    """A richly patterned board, a quarter of the view wide and 0.7 m away, with its left edge at that column."""
+    image, depth_m, (height, width) = frame.image.copy(), frame.depth_m.copy(), frame.depth_m.shape
+    squares = np.random.default_rng(0).integers(0, 256, (40, 14, 3), np.uint8)
+    board = cv2.resize(squares, (width // 4, height), interpolation=cv2.INTER_NEAREST)
+    columns = np.arange(width // 4) + left_px
+    shown = (columns >= 0) & (columns < width)
+    image[:, columns[shown]], depth_m[:, columns[shown]] = board[:, shown], 0.7
+    return replace(frame, image=image, depth_m=depth_m)
 
 
 DEPTH_CAMERA = Camera(320, 240, 190.0, 190.0, 160.0, 121.0)

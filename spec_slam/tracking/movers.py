@@ -13,7 +13,7 @@ from spec_slam.tracking.view import View
 _VIEWS, _MUCH_THE_SAME_RAD, _NEAR = 4, 0.08, 1.5
 _BORDER_PX = 12
 _FAINT = 4.0  # grey levels
-_ASTRAY_PX = 1.5
+_ASTRAY_PX, _SIGMAS = 0.5, 3.0
 _NEIGHBOUR_RAD, _NEIGHBOUR_RATIO = 0.14, 0.2
 _MOST_DOUBT, _BENEFIT = 0.5, 0.5
 _MEMORY_NS, _SAME_CORNER_BITS = 2_000_000_000, 32
@@ -33,7 +33,7 @@ class Movers:
         """Which of the last view's new landmarks may be kept, and which were seen to keep their place."""
         (view, T_odom_camera), (earlier, T_odom_earlier) = self._views[-1], self._earlier()
         seen = search(earlier, landmarks, np.arange(len(landmarks)), invert(T_odom_earlier) @ T_odom_camera)
-        tested, confirmed = earlier.camera.contains(seen.guesses, _BORDER_PX), _is_in_place(seen)
+        tested, confirmed = earlier.camera.contains(seen.guesses, _BORDER_PX), _is_in_place(seen, view.noise.pixel_sigma_px)
         astray = (tested | self._look_familiar(view, landmarks["descriptor"])) & ~confirmed
         contrast2 = landmarks["patch"][:, 5:16:2, 5:16:2].var((1, 2), dtype=np.float32)
         suspicion = astray * contrast2 / (contrast2 + _FAINT**2)  # noise alone can hide a faint patch
@@ -56,12 +56,12 @@ class Movers:
         return nearest_distances(descriptors, np.concatenate([descriptors[:0], *caught])) <= _SAME_CORNER_BITS
 
 
-def _is_in_place(seen: Search) -> Array:
+def _is_in_place(seen: Search, sigma_px: float) -> Array:
     """Anywhere along the stretch that its unsure range allows."""
     offset_px, length_px = seen.pixels - seen.guesses, np.hypot(*seen.reach_px.T)[:, None]
     along = seen.reach_px / (length_px + 1e-9)
     offset_px -= along * np.clip((offset_px * along).sum(1, keepdims=True), -length_px, length_px)
-    allowed_px2 = _ASTRAY_PX**2 + 4 * seen.variance_px2
+    allowed_px2 = _ASTRAY_PX**2 + _SIGMAS**2 * sigma_px**2 + 4 * seen.variance_px2
     return seen.found & ((offset_px**2).sum(1) < allowed_px2)
 
 

@@ -8,7 +8,7 @@ from spec_slam.core.residuals import linearise, ray_chi2
 
 _PROVEN_HITS = 2
 _QUORUM, _HARMLESS_SHARE = 12, 0.05
-_AGREEMENT_CHI2, _OVERCONFIDENCE = 16.0, 3.0
+_AGREEMENT_CHI2 = 16.0
 
 
 def is_proven(evidence: Array) -> Array:
@@ -16,9 +16,10 @@ def is_proven(evidence: Array) -> Array:
 
 
 def appoint_founders(landmarks: Array) -> None:
-    """A new map has nothing proven. Its farther half is taken on trust, since what moves is in front of the rest."""
-    depth_m = landmarks["position_m"][:, 2]
-    landmarks["evidence"]["hits"] = _PROVEN_HITS * (depth_m >= np.median(depth_m))
+    """A new map has nothing proven. Its farther part is taken on trust, since what moves is in front of the rest."""
+    nearness = 1 / landmarks["position_m"][:, 2]
+    far, middle, near = np.quantile(nearness, (0.1, 0.5, 0.9))
+    landmarks["evidence"]["hits"] = _PROVEN_HITS * (nearness <= min(middle, (far + near) / 2))
 
 
 def solve_by_seniority(
@@ -29,6 +30,6 @@ def solve_by_seniority(
         return solve_pose(points, observations, T_odom_guess, phase, skew_doubt)
     first = solve_pose(points, observations, T_odom_guess, phase, skew_doubt, voters=proven)
     slopes = linearise(transform(invert(first.T_world_camera), points), observations)[1].reshape(-1, 6)
-    variances = 1 + _OVERCONFIDENCE**2 * (slopes @ first.covariance * slopes).sum(1).reshape(-1, 3)
+    variances = 1 + (slopes @ first.covariance * slopes).sum(1).reshape(-1, 3)
     agrees = ray_chi2(first.residuals / np.sqrt(variances)) < _AGREEMENT_CHI2
     return solve_pose(points, observations, first.T_world_camera, phase, skew_doubt, voters=proven | agrees)

@@ -1,0 +1,20 @@
+import pytest
+
+from scenes import Run, crossed, filmed
+from spec_slam import State
+
+LEFT_EDGES_PX = {
+    "slowly": lambda index: 3 * index - 90,
+    "quickly": lambda index: 8 * index - 120,
+    "from the first frame": lambda index: 100 + 2 * index,
+    "with the camera": lambda index: 120 if index >= 10 else -200,
+}
+
+
+@pytest.mark.parametrize("seed", [2, 8], ids=["bare room", "furnished room"])
+@pytest.mark.parametrize("moves", LEFT_EDGES_PX)
+def test_a_patterned_board_that_moves_does_not_drag_the_pose(seed, moves):
+    film = filmed(seed, False, 60)
+    run = Run(crossed(frame, LEFT_EDGES_PX[moves](index)) for index, frame in enumerate(film.frames))
+    assert {result.state for result in run.results} == {State.TRACKING}
+    assert run.trajectory().error_m(film.truth) < 0.03
