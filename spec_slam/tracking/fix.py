@@ -12,6 +12,7 @@ _MAX_SIGMA_M, _MAX_SIGMA_RAD = 0.05, 0.02
 _SETTLED_PX = 2.5
 _OVERCONFIDENCE = 5.0
 _NEWCOMER_WORTH = 0.25
+_CHANCE_SUPPORT = 8.0  # so few proven landmarks can all be lost to blur
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,7 @@ class Fix:
     def is_credible(self) -> bool:
         variance = self.solution.covariance.diagonal().tolist()
         determined = sum(variance[:3]) < _MAX_SIGMA_RAD**2 and sum(variance[3:]) < _MAX_SIGMA_M**2
-        confirmed = self.proven_support >= _MIN_CONFIRMED * self.expected_support
+        confirmed = self.proven_support >= _MIN_CONFIRMED * (self.expected_support - _CHANCE_SUPPORT)
         return determined and confirmed and self.support > _MIN_SUPPORT
 
     @property

@@ -23,7 +23,7 @@ _FASTEST_WHEELS_M_S = 20.0  # beyond this, their odometry was reset
 _SLIP_SHARE, _VEER_RAD_PER_M = 0.04, 0.02
 _IMU_TURN_RAD_S, _IMU_SPEED_M_S, _IMU_ACCELERATION_M_S2 = 0.004, 0.03, 0.1
 _LONGEST_INERTIAL_S = 3.0
-_ACCELERATION_M_S2, _SPEED_M_S, _TURN_RAD_S = 4.0, 1.0, 1.0  # by which a camera may depart from steady motion
+_ACCELERATION_M_S2, _SPEED_M_S, _TURN_RAD_S = 8.0, 1.0, 1.0  # by which a camera may depart from steady motion
 _ANYWHERE_S = 100.0
 
 
