@@ -1,4 +1,7 @@
-"""Real RGB-D sequences, made harder: python benchmarks/harder.py FOLDER..."""
+"""Real RGB-D sequences, made harder: python benchmarks/harder.py FOLDER...
+
+Each is run from its first, second and third frame. Figures are the error, and the share of frames tracked.
+"""
 
 import sys
 from dataclasses import replace
@@ -8,15 +11,16 @@ from pathlib import Path
 from spec_slam.core.frugality import be_frugal
 
 be_frugal()
+sys.path.append(str(Path(__file__).parents[1] / "test"))
 
 import cv2
 import numpy as np
 
+import scenes
 import spec_slam
 from spec_slam.sources.truth import read_truth
 
-rng = np.random.default_rng(0)
-PATTERN = cv2.resize(rng.integers(0, 256, (40, 14, 3), np.uint8), None, fx=12, fy=12, interpolation=cv2.INTER_NEAREST)
+STARTS = 0, 1, 2
 
 
 def halved(frame, _):
@@ -26,9 +30,9 @@ def halved(frame, _):
     return replace(frame, image=image, depth_m=depth_m, camera=frame.camera.resized(*size))
 
 
-def darkened(frame, _):
+def darkened(frame, number):
     """To a fifth, with noise of two grey levels."""
-    noise = 2 * rng.standard_normal((*frame.image.shape[:2], 1), np.float32)
+    noise = 2 * np.random.default_rng(number).standard_normal((*frame.image.shape[:2], 1), np.float32)
     return replace(frame, image=np.clip(frame.image / np.float32(5) + noise, 0, 255).astype(np.uint8))
 
 
@@ -39,12 +43,16 @@ def holed(frame, number):
 
 
 def crossed(frame, number):
-    """A richly patterned board, a quarter of the view wide, keeps passing at 0.7 m."""
-    image, depth_m, (height, width) = frame.image.copy(), frame.depth_m.copy(), frame.depth_m.shape
-    columns = np.arange(PATTERN.shape[1]) + 6 * number % (2 * width) - width
-    shown = (columns >= 0) & (columns < width)
-    image[: len(PATTERN), columns[shown]], depth_m[: len(PATTERN), columns[shown]] = PATTERN[:height, shown], 0.7
-    return replace(frame, image=image, depth_m=depth_m)
+    """A patterned board keeps passing."""
+    return scenes.crossed(frame, 6 * number % (2 * frame.camera.width) - frame.camera.width)
+
+
+def trial(folder, change, step, start):
+    with spec_slam.Slam() as slam:
+        for number, frame in enumerate(islice(spec_slam.open_recording(folder).frames(), start, None, step)):
+            slam.track(change(frame, number) if change else frame)
+        trajectory = slam.finish().trajectory
+    return f"{100 * trajectory.error_m(read_truth(folder)):.2f} cm, {len(trajectory) / (number + 1):.0%}"
 
 
 for folder in map(Path, sys.argv[1:]):
@@ -52,9 +60,4 @@ for folder in map(Path, sys.argv[1:]):
         ("every third frame", None, 3),
         *((each.__name__, each, 1) for each in (halved, darkened, holed, crossed)),
     ):
-        with spec_slam.Slam() as slam:
-            for number, frame in enumerate(islice(spec_slam.open_recording(folder).frames(), 0, None, step)):
-                slam.track(change(frame, number) if change else frame)
-            results = slam.finish()
-        error_cm, share = 100 * results.trajectory.error_m(read_truth(folder)), len(results.trajectory) / (number + 1)
-        print(f"{folder.name}, {name}: {error_cm:.2f} cm, {share:.0%} tracked", flush=True)
+        print(f"{folder.name}, {name}: {'; '.join(trial(folder, change, step, at) for at in STARTS)}", flush=True)

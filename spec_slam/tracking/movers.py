@@ -33,11 +33,10 @@ class Movers:
         """Which of the last view's new landmarks may be kept, and which were seen to keep their place."""
         (view, T_odom_camera), (earlier, T_odom_earlier) = self._views[-1], self._earlier()
         seen = search(earlier, landmarks, np.arange(len(landmarks)), invert(T_odom_earlier) @ T_odom_camera)
-        tested, confirmed = earlier.camera.contains(seen.guesses, _BORDER_PX), _is_in_place(seen, view.noise.pixel_sigma_px)
-        astray = (tested | self._look_familiar(view, landmarks["descriptor"])) & ~confirmed
-        contrast2 = landmarks["patch"][:, 5:16:2, 5:16:2].var((1, 2), dtype=np.float32)
-        suspicion = astray * contrast2 / (contrast2 + _FAINT**2)  # noise alone can hide a faint patch
-        still = _vote(landmarks["position_m"], suspicion, confirmed | astray)
+        confirmed = _is_in_place(seen, view.noise.pixel_sigma_px)
+        was_in_view = earlier.camera.contains(seen.guesses, _BORDER_PX)
+        astray = ~confirmed & (was_in_view | self._look_familiar(view, landmarks["descriptor"]))
+        still = _vote(landmarks["position_m"], astray * _boldness(landmarks["patch"]), confirmed | astray)
         self._caught.append((view.frame.stamp_ns, landmarks["descriptor"][astray & ~still]))
         return still, confirmed
 
@@ -65,8 +64,14 @@ def _is_in_place(seen: Search, sigma_px: float) -> Array:
     return seen.found & ((offset_px**2).sum(1) < allowed_px2)
 
 
+def _boldness(patches: Array) -> Array:
+    """From 0 to 1. Noise alone can hide a faint patch, so losing one says little."""
+    contrast2 = patches[:, 5:16:2, 5:16:2].var((1, 2), dtype=np.float32)
+    return np.asarray(contrast2 / (contrast2 + _FAINT**2))
+
+
 def _vote(points: Array, suspect: Array, heard: Array) -> Array:
-    """Noise or blur can lose any one patch, so each is judged together with its neighbours in space."""
+    """Which are still. Blur can lose any one patch, so each is judged with those of its neighbours that are `heard`."""
     x, y, z = points.T
     places = np.column_stack([x / z / _NEIGHBOUR_RAD, y / z / _NEIGHBOUR_RAD, np.log(z) / _NEIGHBOUR_RATIO])
     nearness = np.exp(-0.5 * np.minimum(cdist(places, places, "sqeuclidean"), 50, dtype=np.float32))

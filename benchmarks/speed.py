@@ -1,0 +1,139 @@
+"""What each feature costs through each interface, in a simulated room: python benchmarks/speed.py rigs|features|gopro
+
+rigs       every rig at three sizes, from Python, as a command on a bag, and through the nodes at 30 Hz
+features   starting, short and long runs, saving, loading and the mappers
+gopro      a 2.7K video
+"""
+
+import resource
+import sys
+import tempfile
+import time
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from spec_slam.core.frugality import be_frugal
+
+be_frugal()
+sys.path.append(str(Path(__file__).parents[1] / "test"))
+
+import cv2
+
+from commands import spec_slam
+from gopro_clips import write_clip, write_lens
+from nodes import through_nodes
+from spec_slam import Camera, Config, RightImage, Slam
+from spec_slam.simulation.motion import Walk
+from spec_slam.simulation.recording import SimulatedRecording, room
+from writers import BagWriter
+
+CAMERA, RATE_HZ, FRAMES, FIRST = Camera(1280, 720, 900.0, 900.0, 639.5, 359.5), 30.0, 150, 10
+SIZES = (424, 240), (848, 480), (1280, 720)
+
+
+def filmed(sensor, size):
+    walk = SimulatedRecording(room(8, glossy=True), Walk(8), FRAMES, RATE_HZ, CAMERA.resized(*size))
+    return list(replace(walk, sensor=sensor, has_imu=True).frames())
+
+
+def resized(frame, size):
+    camera, image = frame.camera.resized(*size), cv2.resize(frame.image, size, interpolation=cv2.INTER_AREA)
+    depth_m = None if frame.depth_m is None else cv2.resize(frame.depth_m, size, interpolation=cv2.INTER_NEAREST_EXACT)
+    right = frame.right and RightImage(
+        cv2.resize(frame.right.image, size, interpolation=cv2.INTER_AREA), camera, frame.right.T_left_right
+    )
+    return replace(frame, camera=camera, image=image, depth_m=depth_m, right=right)
+
+
+def to_and_fro(frames, times):
+    both_ways = (frames + frames[::-1]) * times
+    stamps_ns = (frames[0].stamp_ns + round(at * 1e9 / RATE_HZ) for at in range(times * len(frames)))
+    return [replace(frame, stamp_ns=stamp_ns, imu=None) for stamp_ns, frame in zip(stamps_ns, both_ways, strict=False)]
+
+
+def as_bag(path, frames):
+    with BagWriter(path, "mcap") as bag:
+        (bag.stereo if frames[0].right else bag.frames)(frames)
+    return bag.path
+
+
+def cpu_s():
+    """Of this process, and of those that it has started and that have ended."""
+    return sum(sum(resource.getrusage(who)[:2]) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+
+
+def cpu_ms_a_frame(run, count):
+    """`run` takes a number of frames. Starting and stopping are left out."""
+    marks_s = []
+    for frames in (FIRST, count, FIRST):
+        run(frames)
+        marks_s.append(cpu_s())
+    return 1e3 * (2 * marks_s[1] - marks_s[0] - marks_s[2]) / (count - FIRST)
+
+
+def python_ms(frames):
+    def run(count):
+        with Slam() as slam:
+            for frame in frames[:count]:
+                slam.track(frame)
+            slam.finish()
+
+    return cpu_ms_a_frame(run, len(frames))
+
+
+def command_ms(path, count, out, *flags):
+    return cpu_ms_a_frame(lambda frames: spec_slam("run", path, "--out", out, "--max-frames", frames, *flags), count)
+
+
+@contextmanager
+def stopwatch(name):
+    began_s = time.perf_counter()
+    yield
+    print(f"{name}: {time.perf_counter() - began_s:.2f} s", flush=True)
+
+
+def rigs(_):
+    for sensor in ("rgbd", "stereo", "mono"):
+        film = filmed(sensor, SIZES[-1])
+        for size in SIZES:
+            with tempfile.TemporaryDirectory() as folder:
+                frames, out = [resized(frame, size) for frame in film], Path(folder)
+                bag, blind = as_bag(out / "bag", frames), [replace(frame, imu=None) for frame in frames]
+                print(f"{sensor} {size}\n  Python: {python_ms(blind):.1f} ms of CPU, with IMU {python_ms(frames):.1f}")
+                print(f"  command: {command_ms(bag, FRAMES, out / 'run', '--sensor', sensor):.1f} ms")
+                print(f"  nodes: {through_nodes(bag, out, settings={'input.sensor': sensor})}", flush=True)
+
+
+def features(scratch):
+    frames = filmed("rgbd", SIZES[1])
+    for times in (1, 10):
+        run = to_and_fro(frames, times)
+        bag, out = as_bag(scratch / f"bag{times}", run), scratch / f"out{times}"
+        print(f"{len(run)} frames\n  Python: {python_ms(run):.1f} ms of CPU")
+        print(f"  command: {command_ms(bag, len(run), out):.1f} ms")
+        for flags in (("--max-frames", 1), (), ("--dense",), ("--objects",)):
+            with stopwatch(f"  run {' '.join(map(str, flags))}"):
+                spec_slam("run", bag, "--out", out, *flags)
+        with stopwatch("  run --localize"):
+            spec_slam("run", bag, "--out", scratch / "again", "--map", out / "map.db", "--localize")
+        with stopwatch("  Python: start and load"):
+            slam = Slam(Config().updated({"map.path": str(out / "map.db")}))
+        with slam, stopwatch("  Python: save"):
+            slam.save_map(scratch / f"copy{times}.db")
+        for mappers in ((), ("dense",), ("objects",)):
+            (folder := scratch / f"nodes{times}{len(mappers) and mappers[0]}").mkdir()
+            print(f"  nodes {' '.join(mappers)}: {through_nodes(bag, folder, mappers)}", flush=True)
+
+
+def gopro(scratch):
+    frames = [resized(frame, (2704, 1520)) for frame in filmed("mono", SIZES[-1])]
+    clip, lens = write_clip(scratch / "clip.mp4", frames, rate=30), write_lens(scratch / "lens.yaml", frames[0].camera)
+    print(f"{8e-6 * clip.stat().st_size * RATE_HZ / FRAMES:.0f} Mbit/s")
+    print(f"command: {command_ms(clip, FRAMES, scratch / 'run', '--calibration', lens):.1f} ms of CPU a frame")
+    print(f"nodes: {through_nodes(clip, scratch, settings={'input.sensor': 'mono', 'input.calibration': lens})}")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as temporary:
+        {"rigs": rigs, "features": features, "gopro": gopro}[sys.argv[1]](Path(temporary))
