@@ -6,7 +6,7 @@ import numpy as np
 from spec_slam.core.geometry import Array
 
 CHANNELS = 5
-_AREA_PX, _STRIDE_PX = 256 * 192, 16
+_AREA_PX, _STRIDE_PX = 288 * 216, 16
 
 
 def input_size(width: int, height: int) -> tuple[int, int]:
