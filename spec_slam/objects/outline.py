@@ -80,7 +80,7 @@ def _planes(ring: Array, readings: Readings) -> tuple[list[Array], float]:
     least, errors = max(_LEAST_SHARE * len(rays), 20), []
     while len(planes) < _MOST_PLANES and len(rays) > least:
         triples = rng.integers(len(rays), size=(_TRIES, 3))
-        guesses = np.linalg.solve(rays[triples] + 1e-9 * np.eye(3), inverse[triples, None])[..., 0]
+        guesses = (np.linalg.pinv(rays[triples]) @ inverse[triples, None])[..., 0]  # some lie in a line
         inliers = _lies_on(guesses.T, rays, inverse[:, None], readings.noise_per_m / 2)
         on_it = inliers[:, inliers.sum(0).argmax()]
         if on_it.sum() < least:
