@@ -1,5 +1,7 @@
 """Matte surfaces under any unknown lighting, by its first 4 or 9 spherical harmonics (Basri et al. 2007)."""
 
+from itertools import combinations_with_replacement
+
 import numpy as np
 from scipy.linalg import expm
 from scipy.optimize import least_squares
@@ -8,19 +10,15 @@ from spec_slam.core.geometry import Array
 from spec_slam.shading.lambert import linear_alignment, unit, weighted_fit
 
 _SAMPLE, _ROUNDS = 4000, 12
+_DEGREE, _RIDGE = 3, 1e-5
 _METRIC = np.array([-1.0, 1, 1, 1])
 
 
-def four_harmonics(values: Array, rough: Array, is_close: bool = False) -> Array:
-    """Albedo times normal. `rough` normals, zero where unknown, fix what the images leave free.
-
-    If those are close to the truth, they also make up for the harmonics that are left out.
-    """
+def four_harmonics(values: Array, rough: Array) -> Array:
+    """Albedo times normal. `rough` normals, zero where unknown, fix what the images leave free."""
     some = np.s_[:: len(values) // _SAMPLE + 1]
     _, spreads, axes = np.linalg.svd(values[some], full_matrices=False)
     mixes = values @ axes[:4].T / spreads[:4]
-    if is_close:
-        return mixes @ linear_alignment(mixes[some], rough[some])
     # The true four are albedo and albedo times normal, which lie on a cone.
     first, second = np.triu_indices(4)
     form, directions = np.zeros((4, 4)), unit(mixes[some])
@@ -33,9 +31,9 @@ def four_harmonics(values: Array, rough: Array, is_close: bool = False) -> Array
     return _lorentz_aligned(cone, rough, some)
 
 
-def nine_harmonics(values: Array, rough: Array, is_close: bool = False) -> Array:
+def nine_harmonics(values: Array, rough: Array) -> Array:
     """From the four, by turns: the lighting for these normals, and the normals for that lighting."""
-    some, start = np.s_[:: len(values) // _SAMPLE + 1], four_harmonics(values, rough, is_close)
+    some, start = np.s_[:: len(values) // _SAMPLE + 1], four_harmonics(values, rough)
     axes = np.linalg.svd(values[some], full_matrices=False)[2][:9]
     mixes, scaled = values @ axes.T, start[some]
     for _ in range(_ROUNDS):
@@ -46,6 +44,31 @@ def nine_harmonics(values: Array, rough: Array, is_close: bool = False) -> Array
     for _ in range(6):
         start = _stepped(mixes, start, lighting)
     return start
+
+
+def straightened(normals: Array, rough: Array) -> Array:
+    """The harmonics that are left out bend like normals alike. So one cubic, fitted to `rough`, bends them back."""
+    factors = [*normals.T, np.ones(len(normals))]
+    terms = np.column_stack([np.prod(each, axis=0) for each in combinations_with_replacement(factors, _DEGREE)])
+    known = np.flatnonzero(rough.any(1))
+    known = known[:: len(known) // _SAMPLE + 1]
+    sample, wanted, weights = terms[known], (rough - normals)[known], np.ones(len(known))
+    for _ in range(3):
+        weighted = sample.T * weights / len(known)
+        bend = np.linalg.solve(weighted @ sample + _RIDGE * np.eye(len(weighted)), weighted @ wanted)
+        errors = np.linalg.norm(sample @ bend - wanted, axis=1)
+        weights = 1 / (1 + (errors / (2 * np.median(errors) + 1e-9)) ** 2)
+    return unit(normals + terms @ bend)
+
+
+def albedo_of(values: Array, normals: Array) -> Array:
+    """By turns with the lighting, from an even albedo."""
+    some, albedo = np.s_[:: len(values) // _SAMPLE + 1], np.ones(len(values))
+    basis = _harmonics(normals)
+    for _ in range(3):
+        shading = basis @ np.linalg.lstsq(basis[some] * albedo[some, None], values[some], rcond=None)[0]
+        albedo = np.maximum((values * shading).sum(1) / (shading**2).sum(1), 1e-6)
+    return albedo
 
 
 def _harmonics(scaled: Array) -> Array:

@@ -10,7 +10,7 @@ from spec_slam.core.errors import InputError
 from spec_slam.core.geometry import Array
 from spec_slam.core.reflectance import UNKNOWN
 from spec_slam.core.stills import Stills
-from spec_slam.shading.harmonics import four_harmonics, nine_harmonics
+from spec_slam.shading.harmonics import albedo_of, four_harmonics, nine_harmonics, straightened
 from spec_slam.shading.lambert import scaled_normals, unit
 from spec_slam.shading.material import finishes, fit_material
 from spec_slam.shading.refiner import refined
@@ -103,14 +103,16 @@ def by_harmonics(stills: Stills, order: int) -> Array:
     if depth_m is None or camera is None:
         return scaled
 
-    def fused_normals(scaled: Array) -> Array:
+    def fused_normals(normals: Array) -> Array:
         """What no surface could have is error, and fusing removes it."""
-        field[mask] = unit(scaled)
+        field[mask] = normals
         return normals_of_depth(fused_depth_m(field, mask, depth_m, camera) * mask, camera, 0.3)[mask]
 
+    normals = unit(scaled)
     for _ in range(_REALIGNMENTS):
-        scaled = method(values, fused_normals(scaled), is_close=True)
-    return unit(3 * fused_normals(scaled) + unit(scaled)) * np.linalg.norm(scaled, axis=1)[:, None]
+        normals = straightened(unit(scaled), fused_normals(normals))
+    normals = unit(3 * fused_normals(normals) + normals)
+    return normals * albedo_of(values, normals)[:, None]
 
 
 def _from_any_lighting(stills: Stills, values: Array) -> Surface:

@@ -33,12 +33,13 @@ def test_unknown_lights_are_found_and_what_is_left_open_is_said(shine):
     assert (unit(surface.lights) * lights).sum(1).mean() > 0.97
 
 
-@pytest.mark.parametrize(("count", "order"), [(8, 4), (20, 9)])
-def test_any_lighting_with_coarse_depth(count, order):
+@pytest.mark.parametrize(("count", "order", "most_deg"), [(8, 4, 6), (20, 9, 2.8)])
+def test_any_lighting_with_coarse_depth(count, order, most_deg):
     depth_m, images = SHAPE.sensed_depth_m(np.random.default_rng(0)), SHAPE.under_any_light(count)
     surface = solve(SHAPE.stills(images, depth_m=depth_m, camera=SHAPE.camera))
     assert (surface.method, surface.ambiguity) == (f"general lighting, {order} harmonics", "")
-    assert SHAPE.errors_deg(surface.normals).mean() < 6
+    assert SHAPE.errors_deg(surface.normals).mean() < most_deg
+    assert np.log(surface.albedo / SHAPE.albedo[SHAPE.mask]).std() < 0.08
     assert "guess" in solve(SHAPE.stills(images)).ambiguity
 
 
