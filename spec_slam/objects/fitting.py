@@ -11,9 +11,10 @@ from spec_slam.objects.prior import Prior
 from spec_slam.objects.terms import CENTRE, CODE, HEADING, LOG_SIZE, Misfit, misfit
 
 # Each round: how many starts go on, how many points they see, and the softness of each step.
-_ROUNDS = ((11, 66, (4, 3, 2.2)), (3, 180, (2, 1.5, 1.2, 1)), (1, 480, (1,) * 7))
+_ROUNDS = ((11, 66, (4, 3, 2.2)), (3, 180, (2, 1.5, 1.2, 1)), (1, 480, (1,) * 5))
 _FIRST_LOOK_POINTS, _FIRST_LOOK_SOFTNESS = 45, 5.0
 _SUPPORT_SIGMA = 0.02  # of the height
+_TOUCH = 1.15  # of the height that was seen
 _DAMPING, _SIZE_WEIGHT, _CODE_WEIGHT = 0.1, 2.0, 1.0
 
 
@@ -98,14 +99,15 @@ class Fitter:
         return Misfit(cost, information, gradient, *shares)
 
     def _find_support(self) -> float | None:
-        """Of the planes beneath it, the one that makes its height most usual."""
+        """Of the planes beneath it, the one that makes its height most usual. One it touches is believed sooner."""
         (*_, bottom_m), (*_, top_m) = self._bounds_m
         heights_m = top_m - self._evidence.supports_m[self._evidence.supports_m < bottom_m + 0.1 * (top_m - bottom_m)]
         log_sigma = np.sqrt(self._prior.log_size_covariance[2, 2])
         surprises = np.abs(np.log(heights_m + 1e-6) - self._prior.log_size_m[2]) / log_sigma
-        if not (surprises < 3).any():
+        credible = surprises < np.where(heights_m < _TOUCH * (top_m - bottom_m), 5, 3)
+        if not credible.any():
             return None
-        likeliest_m = heights_m[surprises.argmin()]
+        likeliest_m = heights_m[credible][surprises[credible].argmin()]
         return float(top_m - np.median(heights_m[np.abs(heights_m / likeliest_m - 1) < 0.1]))
 
     def _box(self, heading_rad: float) -> Array:

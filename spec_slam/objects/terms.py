@@ -18,6 +18,7 @@ _SURFACE, _PASS, _HIT = range(3)
 _WEIGHTS = np.array([60.0, 120.0, 40.0])
 _KERNEL = 12.0
 _STEPS = (np.arange(7) + 0.5) / 7
+_FINER = np.array([-0.4, 0, 0.4])  # of the spacing of those
 
 
 class Misfit(NamedTuple):
@@ -72,11 +73,19 @@ def _closest(prior: Prior, code: Array, rays: Array, passes: int) -> tuple[Array
     enter, leave = np.maximum(walls.min(0).max(1), 0), walls.max(0).min(1)
     leave[:passes] = np.minimum(leave[:passes], 1)
     near = np.flatnonzero((enter < leave) | (np.arange(len(rays)) >= passes))
-    starts, steps, enter, span = starts[near], steps[near], enter[near, None], (leave - enter)[near, None]
-    shares, rows = np.broadcast_to(_STEPS, (len(near), len(_STEPS))), np.arange(len(near))
-    for spacing in (1 / len(_STEPS), 0):
-        reached = enter + span * shares
-        points = starts[:, None] + reached[..., None] * steps[:, None]
-        best = prior.distances(points.reshape(-1, 3), code).reshape(shares.shape).argmin(1)
-        shares = np.clip(shares[rows, best, None] + spacing * np.array([-0.4, 0, 0.4]), 0, 1)
-    return points[rows, best], reached[rows, best], near
+    spacings = (leave - enter) / len(_STEPS)
+    reached, distances = _least(prior, code, rays[near], enter[near, None] + np.outer((leave - enter)[near], _STEPS))
+    # Most rays are settled by now: a hit that is inside, or a pass that a finer search could not bring inside.
+    slack = _FINER[-1] * (spacings * np.linalg.norm(steps, axis=1))[near]
+    unsettled = np.where(near < passes, distances < slack, distances > 0)
+    near, reached = near[unsettled], reached[unsettled, None]
+    ends = np.sort([enter[near, None], leave[near, None]], axis=0)
+    reached = _least(prior, code, rays[near], np.clip(reached + np.outer(spacings[near], _FINER), *ends))[0]
+    return starts[near] + reached[:, None] * steps[near], reached, near
+
+
+def _least(prior: Prior, code: Array, rays: Array, reached: Array) -> tuple[Array, Array]:
+    """Of these numbers of steps along each ray, the one with the least distance, and that distance."""
+    points = rays[:, None, 0] + reached[..., None] * rays[:, None, 1]
+    distances = prior.distances(points.reshape(-1, 3), code).reshape(reached.shape)
+    return reached[np.arange(len(rays)), distances.argmin(1)], distances.min(1)
