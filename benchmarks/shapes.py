@@ -25,7 +25,6 @@ from spec_slam.objects.outline import outline_of
 from spec_slam.objects.prior import load_priors
 from spec_slam.objects.sighting import Readings, sight
 from spec_slam.objects.surfaces import shape_mesh
-from spec_slam.objects.terms import CODE
 from spec_slam.simulation.intersect import WALLS
 from spec_slam.training.shapes.meshes import mesh_files, read_meshes
 
@@ -67,8 +66,8 @@ def fused(points_m, voxel_m):
     return np.column_stack([np.bincount(voxels, column) / counts for column in points_m.T])
 
 
-def surface(prior, fit, rng):
-    mesh = shape_mesh(prior, fit.state[CODE], fit.size_m)
+def surface(prior, fit, rng, evidence=None):
+    mesh = shape_mesh(prior, fit, evidence)
     return transform(fit.T_map_object, outer_points(mesh, rng))
 
 
@@ -82,7 +81,10 @@ def measure(prior, cases):
             continue
         began_s, fit = time.process_time(), Fitter(prior, evidence).fit()
         seconds, truth_m = time.process_time() - began_s, outer_points(mesh, rng)
-        ours_m, mean_m = surface(prior, fit, rng), surface(mean_shape, Fitter(mean_shape, evidence).fit(), rng)
+        ours_m, mean_m = (
+            surface(prior, fit, rng, evidence),
+            surface(mean_shape, Fitter(mean_shape, evidence).fit(), rng),
+        )
         distances = np.array(
             [chamfer(points_m / size_m, truth_m / size_m) for points_m in (ours_m, depth_points_m, mean_m)]
         )

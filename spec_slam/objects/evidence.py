@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from spec_slam.core.geometry import Array, transform
+from spec_slam.objects.clearing import Clearing
 from spec_slam.objects.sighting import Sighting
 
 _BOX_WORTH = 0.03  # an outline that was made from a box takes in much that is not the object
@@ -24,6 +25,8 @@ class Evidence:
     """Each ray is its start, a step of one unit of depth, and zero."""
     passes: Array
     """Each ray is its start, the step to its end, and the way from there into the outline."""
+    clearings: list[tuple[Clearing, Array]]
+    """Each with the transform from the map to its camera."""
     supports_m: Array
     """The heights of level planes around it."""
     cameras_m: Array
@@ -34,6 +37,11 @@ class Evidence:
     @cached_property
     def extent_m(self) -> float:
         return float(np.ptp(trimmed_bounds(self.points_m), axis=0).max())
+
+    def is_empty(self, points_m: Array) -> Array:
+        """One view in three must have seen through a point, since mirrors read too deep."""
+        votes = [clearing.votes(transform(T_camera_map, points_m)) for clearing, T_camera_map in self.clearings]
+        return np.asarray(3 * np.sum(votes, axis=0) >= len(votes))
 
     @classmethod
     def of(cls, sightings: Sequence[Sighting], poses: Mapping[int, Array]) -> Self:
@@ -53,6 +61,7 @@ class Evidence:
             sigmas_m=points[:, 3],
             hits=all_hits,
             passes=all_passes,
+            clearings=[(seen.clearing, np.linalg.inv(poses[seen.snapshot_id])) for seen in sightings],
             supports_m=np.array(supports_m),
             cameras_m=np.array([poses[seen.snapshot_id][:3, 3] for seen in sightings]),
             pixel_rad=sightings[0].pixel_rad,

@@ -12,7 +12,7 @@ from spec_slam.objects.evidence import Evidence, spread, trimmed_bounds
 from spec_slam.objects.fitting import Fit, Fitter, footprint_heading_rad
 from spec_slam.objects.prior import Prior
 from spec_slam.objects.surfaces import cuboid_mesh, shape_mesh
-from spec_slam.objects.terms import CODE, LOG_SIZE
+from spec_slam.objects.terms import LOG_SIZE
 from spec_slam.objects.tracks import Track
 from spec_slam.objects.witness import Witness, confirmations
 
@@ -37,7 +37,9 @@ def model(
     fit = Fitter(prior, evidence).fit() if prior else _cuboid(track, poses)
     if fit.explained < _LEAST_EXPLAINED or (prior and _is_poor(fit, prior, evidence)):
         return withdrawal(track.id)
-    mesh = shape_mesh(prior, fit.state[CODE], fit.size_m) if prior else cuboid_mesh(fit.size_m)
+    # An outline that was made from a box would add the clutter around the object.
+    trusted = evidence if all(seen.is_masked for seen in track.sightings) else None
+    mesh = shape_mesh(prior, fit, trusted) if prior else cuboid_mesh(fit.size_m)
     points_m = mesh.vertices_m if prior else (np.indices((4, 4, 4)).reshape(3, -1).T / 3 - 0.5) * fit.size_m
     matches, misses = confirmations(track.category, transform(fit.T_map_object, points_m), witnesses, poses)
     matches = min(matches, 2 * track.votes[track.category])  # in a crowd of chairs, any place matches some

@@ -11,9 +11,9 @@ from scipy.spatial import KDTree
 from spec_slam.core.geometry import Array
 from spec_slam.core.snapshot import Snapshot
 from spec_slam.core.trust import depth_is_faulty
+from spec_slam.objects.clearing import UNBOUNDED, Clearing
 
 _POINTS, _HITS, _PASSES = 400, 150, 500
-_UNBOUNDED_M = 100.0
 _EDGE_PX = 3
 COLOURS = 8 * 16 * 16
 
@@ -69,6 +69,7 @@ class Sighting:
     """The far ends of rays through empty space."""
     retreats: Array
     """For each of those, the shortest way from its end into the outline."""
+    clearing: Clearing
     planes: list[Array]
     is_masked: bool
     """Its detection came with a mask."""
@@ -94,7 +95,8 @@ def sight(snapshot_id: int, detection: Detection, outline: Outline, readings: Re
     passing = distance_px > 1
     close, around = (sample(passing & (distance_px < share * size_px + 3), _PASSES // 3) for share in (0.05, 0.5))
     passes = tuple(rng.permutation(np.hstack([close, around, np.array(on_it)[:, : _PASSES // 3]]), axis=1))
-    ends = 1 / np.maximum(inverse[passes] + 3 * outline.noise_per_m * (inverse[passes] > 0), 1 / _UNBOUNDED_M)
+    reaches = 1 / np.maximum(inverse + 3 * outline.noise_per_m * (inverse > 0), 1 / UNBOUNDED)
+    ends = reaches[passes]
     edge = rays[~outline.outside & (cv2.dilate(outline.outside.view(np.uint8), np.ones((3, 3), np.uint8)) > 0)]
     retreats = edge[KDTree(edge).query(rays[passes])[1]] - rays[passes] if len(edge) else 0 * rays[passes]
     retreats[outline.inside[passes]] = 0  # these only say that nothing hides its own points
@@ -111,6 +113,7 @@ def sight(snapshot_id: int, detection: Detection, outline: Outline, readings: Re
         hits,
         rays[passes] * ends[:, None],
         retreats * ends[:, None],
+        Clearing.of(readings.camera, reaches * (outline.outside | (outline.inside & (inverse > 0))), box_px),
         outline.planes,
         detection.mask is not None,
         min(margins_px) >= _EDGE_PX,
