@@ -10,7 +10,8 @@ from spec_slam.core.geometry import Array
 
 _FULL_SLIDE_PX = 10.0
 _HALF_TRUST_PX = 0.4
-_MOST_VIEW_DEPENDENCE_WITH_DEPTH = 0.4
+_GLOSSY = 0.4
+_MOST_VIEW_DEPENDENCE_WITH_DEPTH = 0.25  # lower, since a few faint reflections at the floor's depth can stall the pose
 
 
 def prior_slide_px2(view_dependence: Array) -> Array:
@@ -41,12 +42,12 @@ def depth_is_faulty(depth_fault: Array) -> Array:
 
 
 def is_glossy(view_dependence: Array) -> Array:
-    return view_dependence >= _MOST_VIEW_DEPENDENCE_WITH_DEPTH
+    return view_dependence >= _GLOSSY
 
 
 def depth_is_sound(view_dependence: Array, depth_fault: Array) -> Array:
     """By the network's two outputs at a pixel."""
-    return ~(is_glossy(view_dependence) | depth_is_faulty(depth_fault))
+    return (view_dependence < _MOST_VIEW_DEPENDENCE_WITH_DEPTH) & ~depth_is_faulty(depth_fault)
 
 
 def weighted(observations: Array, evidence: Array, focal_px: float) -> Array:

@@ -6,7 +6,7 @@ from spec_slam.core.geometry import Array, invert, transform
 from spec_slam.core.pose_solver import PoseSolution, solve_pose
 from spec_slam.core.residuals import linearise, ray_chi2
 
-_PROVEN_HITS = 2
+_PROVEN_HITS = 4
 _QUORUM, _HARMLESS_SHARE = 12, 0.05
 _AGREEMENT_CHI2 = 16.0
 

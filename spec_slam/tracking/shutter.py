@@ -20,7 +20,7 @@ _SHARED_ERROR_RAD = 0.004
 
 @dataclass
 class Shutter:
-    readout_s: float = 0.0
+    readout_s: float = 0.01  # between a global shutter and a slow rolling one
     readout_sigma_s: float = 0.01
     _last_velocity: Array = field(default_factory=lambda: np.zeros(6))
     _usual_velocity: Array = field(default_factory=lambda: np.zeros(6))

@@ -6,13 +6,13 @@ from commands import spec_slam
 from spec_slam.training.loss import UncertaintyLoss
 from spec_slam.training.model import load_onnx
 from spec_slam.training.recorded import recorded_samples
-from spec_slam.uncertainty.inputs import as_tensor, shrink
+from spec_slam.uncertainty.inputs import as_tensor, input_size, shrink
 from spec_slam.uncertainty.network import SHIPPED_WEIGHTS, UncertaintyNetwork
 
 
 def test_torch_and_onnx_runtime_agree(walk):
     frame = walk.frames[0]
-    tensor = torch.from_numpy(as_tensor(*shrink(frame.image, frame.depth_m, (320, 240))))
+    tensor = torch.from_numpy(as_tensor(*shrink(frame.image, frame.depth_m, input_size(320, 240))))
     expected = load_onnx(SHIPPED_WEIGHTS)(tensor[None])[0].sigmoid().permute(1, 2, 0).detach().numpy()
     assert np.abs(UncertaintyNetwork().predict(frame.image, frame.depth_m).layers - expected)[..., 1].max() < 1e-3
 
