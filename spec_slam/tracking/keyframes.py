@@ -19,6 +19,7 @@ from spec_slam.tracking.view import View
 _SHARE, _PARALLAX, _TURN_RAD = 0.55, 0.22, 0.4
 _TRIANGULATING_PARALLAX, _WELL_RANGED = 0.08, 0.03
 _TRUSTED = 0.3
+_CREEPING_NS, _CREEPING_NOVELTY = 4_000_000_000, 0.25  # so that a slow camera's map is saved as it goes, too
 _LOST_INTERVAL_NS, _IMU_INTERVAL_NS = 300_000_000, 500_000_000
 
 
@@ -44,11 +45,12 @@ class KeyframeMaker:
         self._strength = max(self._strength, strength)
         turn_rad, shift_m = separation(self._last.T_odom_camera, fix.T_odom_camera)
         age_ns = abs(view.frame.stamp_ns - self._last.stamp_ns)
+        parallax = _PARALLAX if self.is_ranged else _TRIANGULATING_PARALLAX
+        novelty = max(shift_m / (parallax * self._last.typical_depth), turn_rad / _TURN_RAD)
         return (
             strength < _SHARE * self._strength
             or fix.support < 0.1 * self._budget
-            or shift_m > (_PARALLAX if self.is_ranged else _TRIANGULATING_PARALLAX) * self._last.typical_depth
-            or turn_rad > _TURN_RAD
+            or novelty > (1 if age_ns < _CREEPING_NS else _CREEPING_NOVELTY)
             or (is_lost and age_ns > _LOST_INTERVAL_NS)
             or (self._motion.inertia.has_news and age_ns > _IMU_INTERVAL_NS)
         )

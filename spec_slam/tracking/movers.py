@@ -12,7 +12,7 @@ from spec_slam.tracking.view import View
 
 _VIEWS, _MUCH_THE_SAME_RAD, _NEAR = 4, 0.08, 1.5
 _BORDER_PX = 12
-_FAINT = 4.0  # grey levels
+_FAINT = 5.0  # grey levels over three pixels, in a patch's weaker direction
 _ASTRAY_PX, _SIGMAS = 0.5, 3.0
 _NEIGHBOUR_RAD, _NEIGHBOUR_RATIO = 0.14, 0.2
 _MOST_DOUBT, _BENEFIT = 0.5, 0.5
@@ -65,9 +65,12 @@ def _is_in_place(seen: Search, sigma_px: float) -> Array:
 
 
 def _boldness(patches: Array) -> Array:
-    """From 0 to 1. Noise alone can hide a faint patch, so losing one says little."""
-    contrast2 = patches[:, 5:16:2, 5:16:2].var((1, 2), dtype=np.float32)
-    return np.asarray(contrast2 / (contrast2 + _FAINT**2))
+    """From 0 to 1. Noise alone can hide a faint patch, and one on an edge slides along it: losing those says little."""
+    coarse = patches[:, 5:16:2, 5:16:2].astype(np.float32)
+    steps = np.stack([coarse[:, 1:, 1:] - coarse[:, :-1, :-1], coarse[:, 1:, :-1] - coarse[:, :-1, 1:]], 1)
+    steps = steps.reshape(len(patches), 2, 25)
+    weaker2 = np.linalg.eigvalsh(steps @ steps.transpose(0, 2, 1) / 25)[:, 0]
+    return np.asarray(weaker2 / (weaker2 + _FAINT**2))
 
 
 def _vote(points: Array, suspect: Array, heard: Array) -> Array:

@@ -109,7 +109,7 @@ def test_fisheye(sensor):
 
 
 def test_a_known_readout_time_undoes_rolling_shutter():
-    recording = SimulatedRecording(room(2, False), Walk(2, sway_rad=0.25), 45, 30.0, CAMERA, readout_s=0.03)
+    recording = SimulatedRecording(room(8, False), Walk(8, sway_rad=0.25), 45, 30.0, CAMERA, readout_s=0.03)
     film = film_of(recording)
     known, ignored = (Run(film.frames, Config().updated({"tracking.readout_ms": ms})).trajectory() for ms in (30, 0))
-    assert known.error_m(film.truth) < min(0.008, 0.8 * ignored.error_m(film.truth))
+    assert known.error_m(film.truth) < min(0.006, 0.7 * ignored.error_m(film.truth))
