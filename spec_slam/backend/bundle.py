@@ -14,7 +14,7 @@ from spec_slam.core.vectors import dot, vector
 
 # Holds a keyframe that has lost nearly all its landmarks where odometry put it: 0.03 rad and 0.1 m.
 _POSE_DAMPING = np.array([0.03] * 3 + [0.1] * 3) ** -2
-_LANDMARKS_PER_KEYFRAME = 200
+_LANDMARKS_PER_KEYFRAME = 160
 
 
 def adjust(world: Map, keyframes: Array, keeps_record: bool, kernels: tuple[float, ...] = (1.0,)) -> None:

@@ -9,7 +9,7 @@ from spec_slam.core.messages import Keyframe
 
 _KEYFRAMES = 16
 _MIN_SOUGHT, _FOUND_SHARE, _SEEN_THROUGH = 40, 0.1, 0.25
-_SAME_VIEWPOINT, _STRIKES = 0.2, 2
+_SAME_VIEWPOINT, _STRIKES, _DECISIVE = 0.2, 2, 250
 
 
 class Probation:
@@ -32,9 +32,9 @@ class Probation:
         """The far side's landmarks are sought in vain, and nothing that hides them explains it."""
         world = self._map
         before, now = self._last_evidence, self._evidence_now()
-        self._last_evidence, found = now, now["hits"] > before["hits"]
-        rows = np.flatnonzero(self._is_far & (found | (now["misses"] > before["misses"])))
-        found, T_map_camera = found[rows], world.keyframes["T_map_camera"][row]
+        self._last_evidence, hits, misses = now, now["hits"] - before["hits"], now["misses"] - before["misses"]
+        rows = np.flatnonzero(self._is_far & ((hits > 0) | (misses > 0)))
+        found, T_map_camera = hits[rows] >= misses[rows], world.keyframes["T_map_camera"][row]
         if len(rows) < _MIN_SOUGHT or found.mean() > _FOUND_SHARE:
             self._strikes = 0
             return False
@@ -43,7 +43,8 @@ class Probation:
             np.linalg.norm(each - hosts_m, axis=1)
             for each in (T_map_camera[:3, 3], world.landmarks["position_m"][rows])
         )
-        self._strikes += (step_m < _SAME_VIEWPOINT * range_m).sum() >= _MIN_SOUGHT
+        missed = int((step_m < _SAME_VIEWPOINT * range_m).sum())
+        self._strikes += _STRIKES if missed >= _DECISIVE else missed >= _MIN_SOUGHT
         return self._strikes >= _STRIKES or seen_through(world, rows, keyframe.features, T_map_camera) > _SEEN_THROUGH
 
     def undo(self) -> None:

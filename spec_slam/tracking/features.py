@@ -18,13 +18,14 @@ CORNER = np.dtype([("pixel", "f8", 2), ("level", "i8"), ("score", "f4"), ("descr
 
 _HALF_PATCH = PATCH_PX // 2
 _ORB_PATCH_PX = 31.0
-_CELLS = 480
+_CELLS = 420
 _ORB = cv2.ORB.create(nlevels=1, edgeThreshold=0)
 
 
 def detect(pyramid: Pyramid, mask: Mask) -> Array:
     """The best corner of each grid cell of each level. A level's cells cover as many of its pixels as any other's."""
-    cell_px = max(10, round(math.sqrt(pyramid.levels[0].size / _CELLS)))
+    inner_px = np.subtract(pyramid.levels[0].shape, 2 * PATCH_PX)  # the coarser levels lose this much to their margins
+    cell_px = max(10, round(math.sqrt(inner_px.prod() / _CELLS)))
     trusted = trust(prior_slide_px2(mask.layers[..., 0])).astype(np.float32)
     found = []
     for level, image in enumerate(pyramid.levels):

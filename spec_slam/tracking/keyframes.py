@@ -17,7 +17,7 @@ from spec_slam.tracking.snapshots import take_snapshot
 from spec_slam.tracking.view import View
 
 _SHARE, _PARALLAX, _TURN_RAD = 0.55, 0.22, 0.4
-_TRIANGULATING_PARALLAX, _WELL_RANGED = 0.08, 0.03
+_TRIANGULATING_PARALLAX, _WELL_RANGED = 0.07, 0.03
 _TRUSTED = 0.3
 _CREEPING_NS, _CREEPING_NOVELTY = 4_000_000_000, 0.25  # so that a slow camera's map is saved as it goes, too
 _LOST_INTERVAL_NS, _IMU_INTERVAL_NS = 300_000_000, 500_000_000

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from floors import DENSE, album_of
-from scenes import Run
+from scenes import Run, filmed, later
 from spec_slam.backend import pose_graph
 from spec_slam.backend.map_file import MapWriter, read_map
 from spec_slam.backend.objects import placed_objects
@@ -62,7 +62,7 @@ def test_objects_outlast_their_keyframes_and_are_saved(run, walk, tmp_path):
     step_ns = walk.frames[39].stamp_ns
     run.feed(replace(frame, stamp_ns=2 * step_ns - frame.stamp_ns) for frame in walk.frames[38::-1])
     report(run, 8, slice(-3, None), place=make_pose(np.eye(3), [0, 0, 0]), category="lamp")
-    run.feed(replace(frame, stamp_ns=frame.stamp_ns + 52 * 10**8 + 10**7) for frame in walk.frames[1:40])
+    run.feed(later(walk.frames[1:], 5.21))
     assert len(run.backend.summary().keyframes) > len(run.backend.map.keyframes)
     MapWriter(tmp_path / "map.db").save(run.backend.map)
     chair, lamp = placed_objects(read_map(tmp_path / "map.db"))
@@ -80,6 +80,6 @@ def test_landmarks_on_a_person_leave_the_map_and_the_tracker(run, walk):
     assert len(doomed) > 20
     assert not world.landmarks["alive"][seen[on_person]].any()
     assert world.landmarks["alive"][seen[away]].all()
-    run.feed(walk.frames[40:])
+    run.feed(filmed(2, False, 70).frames[40:])
     assert not np.isin([each.keyframe for each in run.results if each.keyframe][-1].records["id"], doomed).any()
     assert run.results[-1].state == "tracking"

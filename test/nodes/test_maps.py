@@ -64,7 +64,10 @@ def test_save_reset_load_localise_and_set_the_pose(graph, walk, tmp_path):
         hint.pose.pose = convert.pose(expected @ from_twist(np.array([0, 0, 0, shift_m, 0, 0])))
         hints.publish(hint)
         found = visit(walk.frames[12:30], seconds)
-        assert found is None if shift_m > 2 else found == pytest.approx(expected, abs=0.01)
+        if shift_m > 2:
+            assert found is None
+        else:
+            assert found == pytest.approx(expected, abs=0.01)
     graph.stop("backend")
     assert (tmp_path / "kept.db").read_bytes() == kept
 
