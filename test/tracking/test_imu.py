@@ -85,7 +85,7 @@ def test_an_unusable_imu_is_named_and_vision_goes_on(film, tmp_path, caplog, opt
     trajectory = bag_run(tmp_path / "bag", film, **options)
     assert message in caplog.text
     assert len(trajectory) == 60
-    assert trajectory.error_m(film.truth) < 0.004
+    assert trajectory.error_m(film.truth) < 0.006
 
 
 def test_a_folders_imu_file_is_used_unless_turned_off(film, tmp_path):

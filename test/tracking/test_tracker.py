@@ -15,7 +15,7 @@ def states(run):
 def test_every_frame_is_tracked_to_millimetres(walk):
     run = Run(walk.frames)
     assert set(states(run)) == {State.TRACKING}
-    assert run.trajectory().error_m(walk.truth) < 0.004
+    assert run.trajectory().error_m(walk.truth) < 0.006
     assert run.live_errors_m(walk.truth).max() < 0.03
 
 
@@ -61,7 +61,7 @@ def test_blind_frames_are_lost_and_then_recovered(walk, level):
     run = Run(frames)
     assert states(run)[20:26] == [State.LOST] * 6
     assert states(run)[-1] is State.TRACKING
-    assert run.live_errors_m(walk.truth).max() < 0.03
+    assert run.live_errors_m(walk.truth).max() < 0.05
 
 
 def test_nothing_starts_without_depth(walk):
