@@ -1,6 +1,8 @@
+import time
 from dataclasses import replace
 from importlib import import_module
 
+import pytest
 from diagnostic_msgs.msg import DiagnosticArray
 from nav_msgs.msg import Odometry
 from rosgraph_msgs.msg import Clock
@@ -23,6 +25,18 @@ def figures(reports):
     return {pair.key: pair.value for pair in statuses[-1].values} if statuses else {}
 
 
+def repeat_until(graph, messages, is_answered):
+    """The tracker listens at best effort, and may hear of a publisher later than that hears of it."""
+    for _ in range(10):
+        for publisher, data in messages:
+            publisher.publish(data)
+        due_s = time.monotonic() + 3
+        graph.until(lambda due_s=due_s: is_answered() or time.monotonic() > due_s)
+        if is_answered():
+            return
+    pytest.fail(graph.log("tracker"))
+
+
 def test_a_bag_of_realsense_ros_defaults_played_as_it_is_on_simulated_time(graph, tmp_path):
     film, odometry = with_rig("rgbd", 30, has_imu=True), graph.listen(Odometry, topics.ODOM)
     with BagWriter(tmp_path / "bag") as bag:
@@ -43,11 +57,13 @@ def test_a_bag_of_realsense_ros_defaults_played_as_it_is_on_simulated_time(graph
         )
     )
     graph.idle(1.0)
+    frame = []
     for topic, _, time_ns, data in files.raw(files.topics):
-        out[topic].publish(bytes(data))
+        frame.append((out[topic], bytes(data)))
         if topic.endswith("image_rect_raw"):
             clock.publish(Clock(clock=convert.header(time_ns, "").stamp))
-            graph.until(lambda time_ns=time_ns: odometry and stamp_of(odometry[-1]) == time_ns)
+            repeat_until(graph, frame, lambda time_ns=time_ns: odometry and stamp_of(odometry[-1]) == time_ns)
+            frame.clear()
     assert Trajectory.of([(stamp_of(each), pose(each)) for each in odometry]).error_m(film.truth) < 0.01
     assert "unused" not in graph.log("tracker")
 
