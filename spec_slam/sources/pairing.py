@@ -29,6 +29,8 @@ class Pairer(Generic[Item]):
         self._images_since_depth += 1
 
     def add_depth(self, stamp_ns: int, depth: Item) -> None:
+        if self._depths and self._depths[-1].stamp_ns == stamp_ns:  # a repeat would make the period seem zero
+            self._depths.pop()
         self._depths.append(Stamped(stamp_ns, depth))
         self._images_since_depth = 0
 
@@ -49,7 +51,7 @@ class Pairer(Generic[Item]):
         if len(self._images) > _MOST_WAITING or abs(self._images[-1].stamp_ns - stamp_ns) > self._patience_ns:
             return True
         lead_ns = self._depths[-1].stamp_ns - stamp_ns if self._depths else -_SILENT_NS
-        # Depth that is at most half a period early cannot be bettered by the next.
+        # The next depth would be little or no nearer, and waiting for it would make the pose a frame late.
         period_ns = self._depths[-1].stamp_ns - self._depths[-2].stamp_ns if len(self._depths) > 1 else _SILENT_NS
-        early_ns = min(abs(period_ns) // 2, SAME_INSTANT_NS)
+        early_ns = min(2 * abs(period_ns) // 3, SAME_INSTANT_NS)
         return -early_ns <= lead_ns < _SILENT_NS or self._images_since_depth > _CEASED

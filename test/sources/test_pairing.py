@@ -26,3 +26,11 @@ def test_images_stop_waiting_once_depth_has_ceased():
         pairer.add_image((1000 + 33 * number) * MS, number)
         released = list(pairer.pairs())
     assert [(image.item, depth) for image, depth in released] == [(99, None)]
+
+
+def test_an_image_does_not_wait_for_depth_that_would_be_hardly_nearer():
+    pairer = Pairer(250 * MS)
+    for stamp_ms in (1000, 1031, 1031):
+        pairer.add_depth(stamp_ms * MS, stamp_ms)
+    pairer.add_image(1048 * MS, "image")
+    assert [depth.item for _, depth in pairer.pairs()] == [1031]
