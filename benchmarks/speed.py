@@ -28,7 +28,7 @@ from spec_slam.simulation.motion import Walk
 from spec_slam.simulation.recording import SimulatedRecording, room
 from writers import BagWriter
 
-CAMERA, RATE_HZ, FRAMES, FIRST = Camera(1280, 720, 900.0, 900.0, 639.5, 359.5), 30.0, 150, 10
+CAMERA, RATE_HZ, FRAMES, FIRST = Camera(1280, 720, 900.0, 900.0, 639.5, 359.5), 30.0, 150, 30
 SIZES = (424, 240), (848, 480), (1280, 720)
 
 
@@ -58,32 +58,24 @@ def as_bag(path, frames):
     return bag.path
 
 
-def cpu_s():
-    """Of this process, and of those that it has started and that have ended."""
-    return sum(sum(resource.getrusage(who)[:2]) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
-
-
-def cpu_ms_a_frame(run, count):
-    """`run` takes a number of frames. Starting and stopping are left out."""
-    marks_s = []
-    for frames in (FIRST, count, FIRST):
-        run(frames)
-        marks_s.append(cpu_s())
-    return 1e3 * (2 * marks_s[1] - marks_s[0] - marks_s[2]) / (count - FIRST)
-
-
 def python_ms(frames):
-    def run(count):
-        with Slam() as slam:
-            for frame in frames[:count]:
+    """CPU a frame in the tracker and the back end, once both have started."""
+    with Slam() as slam:
+        clock, spent_s = Path(f"/proc/{slam._backend._process.pid}/schedstat"), []
+        for part in (frames[:FIRST], frames[FIRST:]):
+            for frame in part:
                 slam.track(frame)
-            slam.finish()
-
-    return cpu_ms_a_frame(run, len(frames))
+            spent_s.append(time.process_time() + 1e-9 * int(clock.read_text().split()[0]))
+    return 1e3 * (spent_s[1] - spent_s[0]) / (len(frames) - FIRST)
 
 
 def command_ms(path, count, out, *flags):
-    return cpu_ms_a_frame(lambda frames: spec_slam("run", path, "--out", out, "--max-frames", frames, *flags), count)
+    """CPU a frame, with reading and decoding. A short run's is taken off, to leave out the start."""
+    spent_s = []
+    for frames in (FIRST, count, FIRST):
+        spec_slam("run", path, "--out", out, "--max-frames", frames, *flags)
+        spent_s.append(sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]))
+    return 1e3 * (2 * spent_s[1] - spent_s[0] - spent_s[2]) / (count - FIRST)
 
 
 @contextmanager
@@ -99,9 +91,9 @@ def rigs(_):
         for size in SIZES:
             with tempfile.TemporaryDirectory() as folder:
                 frames, out = [resized(frame, size) for frame in film], Path(folder)
-                bag, blind = as_bag(out / "bag", frames), [replace(frame, imu=None) for frame in frames]
+                bag, blind = as_bag(out / "bag", to_and_fro(frames, 3)), to_and_fro(frames, 1)
                 print(f"{sensor} {size}\n  Python: {python_ms(blind):.1f} ms of CPU, with IMU {python_ms(frames):.1f}")
-                print(f"  command: {command_ms(bag, FRAMES, out / 'run', '--sensor', sensor):.1f} ms")
+                print(f"  command: {command_ms(bag, 3 * FRAMES, out / 'run', '--sensor', sensor):.1f} ms")
                 print(f"  nodes: {through_nodes(bag, out, settings={'input.sensor': sensor})}", flush=True)
 
 
@@ -121,9 +113,9 @@ def features(scratch):
             slam = Slam(Config().updated({"map.path": str(out / "map.db")}))
         with slam, stopwatch("  Python: save"):
             slam.save_map(scratch / f"copy{times}.db")
-        for mappers in ((), ("dense",), ("objects",)):
-            (folder := scratch / f"nodes{times}{len(mappers) and mappers[0]}").mkdir()
-            print(f"  nodes {' '.join(mappers)}: {through_nodes(bag, folder, mappers)}", flush=True)
+    for mappers in ((), ("dense",), ("objects",)):
+        with tempfile.TemporaryDirectory() as folder:
+            print(f"  nodes {' '.join(mappers)}: {through_nodes(bag, Path(folder), mappers)}", flush=True)
 
 
 def gopro(scratch):

@@ -1,5 +1,6 @@
 """What all our nodes share: settings as parameters, topic names, and a clean start and stop."""
 
+import gc
 import logging
 import os
 import signal
@@ -112,6 +113,8 @@ def spin(make_node: type[SlamNode], name: str) -> int:
         with naming_missing_extras():
             node = make_node(name)
         constructing.clear()
+        gc.collect()
+        gc.freeze()  # or each full collection would walk all of Numba's objects, for two frames' time
         node.spin_until(signalled)
         node.destroy_node()
     except SpecSlamError as error:
