@@ -10,7 +10,7 @@ from spec_slam.core.messages import Keyframe
 
 _DEVIATIONS = 2.0
 _DRIFT_M_PER_M = 0.02
-_SAME_HEADING_RAD = 0.5
+_SAME_HEADING_RAD, _LEAST_SLIP_M = 0.5, 1.5
 
 
 class Seams:
@@ -33,7 +33,7 @@ class Seams:
     def are_torn_by(self, loop: Loop) -> bool:
         """A join that keeps the heading but lies out of reach has slipped along a repeating pattern, such as tiles.
 
-        One that turns is allowed, since a recording may have been cut.
+        One that turns, or goes only a little way, is allowed, since a recording may have been cut.
         """
         world, keyframes = self._map, self._map.keyframes
         poses, submap, segment = keyframes["T_map_camera"], keyframes["submap"], keyframes["segment"]
@@ -48,6 +48,6 @@ class Seams:
             left_off = T_joined_old @ world.T_map_odom(last) @ keyframes["T_odom_camera"][first]
             turn_rad, shift_m = separation(left_off, T_joined_new @ poses[first])
             drift_m = _DRIFT_M_PER_M * (path_length_m(world, last, old_end) + path_length_m(world, first, new_end))
-            if turn_rad < _SAME_HEADING_RAD and shift_m > self._reach_m[segment[first]] + drift_m:
+            if turn_rad < _SAME_HEADING_RAD and shift_m > max(self._reach_m[segment[first]] + drift_m, _LEAST_SLIP_M):
                 return True
         return False
