@@ -122,5 +122,6 @@ def spin(make_node: type[SlamNode], name: str) -> int:
         return REFUSED
     finally:
         constructing.clear()
+        gc.unfreeze()  # Open3D fails the exit if its memory has not been freed
         rclpy.shutdown()
     return 0
