@@ -23,7 +23,7 @@ def assert_in_the_same_frame(mapped, out):
     before, after = (read_trajectory(each / "trajectory.txt") for each in (mapped, out))
     _, ours, theirs = np.intersect1d(before.stamps_ns, after.stamps_ns, return_indices=True)
     assert len(ours) >= 15
-    assert np.abs(before.poses[ours] - after.poses[theirs]).max(axis=(1, 2)).mean() < 0.005
+    assert np.abs(before.poses[ours] - after.poses[theirs]).max(axis=(1, 2)).mean() < 0.01
 
 
 @pytest.fixture(scope="module")

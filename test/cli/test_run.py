@@ -20,7 +20,7 @@ def results(folder, tmp_path_factory):
 
 
 def test_a_run_writes_true_poses_and_its_settings(walk, results):
-    assert read_trajectory(results / "trajectory.txt").error_m(walk.truth) < 0.004
+    assert read_trajectory(results / "trajectory.txt").error_m(walk.truth) < 0.007
     assert read_trajectory(results / "odometry.txt").error_m(walk.truth) < 0.01
     assert json.loads((results / "summary.json").read_text())["tracked"] == 60
     assert api.Config.load(results / "config.yaml") == api.Config()
@@ -40,7 +40,7 @@ def test_a_bag_gives_the_same_path_and_earlier_results_are_kept(walk, results, t
     spec_slam("run", write_bag(tmp_path / "bag", walk.frames, "sqlite3"), "--out", tmp_path, "--max-frames", 40)
     trajectory = read_trajectory(tmp_path / "trajectory.txt")
     assert len(trajectory) == 40
-    assert trajectory.error_m(read_trajectory(results / "trajectory.txt")) < 0.004
+    assert trajectory.error_m(read_trajectory(results / "trajectory.txt")) < 0.007
     assert (tmp_path / "earlier_1/trajectory.txt").read_text() == "mine"
 
 
@@ -79,7 +79,7 @@ def test_ctrl_c_keeps_the_results_so_far(walk, tmp_path):
         assert process.wait(120) == 130
     trajectory = read_trajectory(tmp_path / "out/trajectory.txt")
     assert 20 < len(trajectory) <= 31
-    assert trajectory.error_m(walk.truth) < 0.004
+    assert trajectory.error_m(walk.truth) < 0.007
 
 
 def test_the_mask_command_writes_8_bits_at_the_size_of_the_image(folder, tmp_path):

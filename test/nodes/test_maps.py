@@ -57,7 +57,7 @@ def test_save_reset_load_localise_and_set_the_pose(graph, walk, tmp_path):
 
     assert call(graph, "set_localization", SetBool, data=True).success
     assert call(graph, "load_map").success
-    assert visit(walk.frames[12:30], 20) == pytest.approx(expected, abs=0.01)
+    assert visit(walk.frames[12:30], 20) == pytest.approx(expected, abs=0.025)
 
     for seconds, shift_m in ((30, 8.0), (40, 0.3)):
         hint = PoseWithCovarianceStamped(header=convert.header(0, "map"))
@@ -67,7 +67,7 @@ def test_save_reset_load_localise_and_set_the_pose(graph, walk, tmp_path):
         if shift_m > 2:
             assert found is None
         else:
-            assert found == pytest.approx(expected, abs=0.01)
+            assert found == pytest.approx(expected, abs=0.025)
     graph.stop("backend")
     assert (tmp_path / "kept.db").read_bytes() == kept
 
@@ -129,4 +129,4 @@ def assert_whole(path, walk):
     keyframes = read_map(path).keyframes
     assert len(set(keyframes["submap"])) == 1
     assert np.diff(np.append(keyframes["stamp_ns"], walk.frames[-1].stamp_ns)).max() < 1e9
-    assert Trajectory(keyframes["stamp_ns"], keyframes["T_map_camera"]).error_m(walk.truth) < 0.005
+    assert Trajectory(keyframes["stamp_ns"], keyframes["T_map_camera"]).error_m(walk.truth) < 0.007

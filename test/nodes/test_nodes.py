@@ -67,7 +67,7 @@ def test_a_replayed_bag_gives_true_poses_on_every_output(graph, walk, tmp_path):
     graph.stop("backend")
     final = read_trajectory(tmp_path / "out/trajectory.txt")
     assert len(final) == 60
-    assert final.error_m(walk.truth) < 0.005
+    assert final.error_m(walk.truth) < 0.007
     assert read_grid(tmp_path / "out/grid.yaml").cells.max() == 100
     assert '"frames": 60' in (tmp_path / "out/report.html").read_text()
 

@@ -24,7 +24,7 @@ def test_a_recording_gives_registered_depth_and_every_imu_sample(tmp_path):
     read, written = (np.concatenate([frame.imu.in_camera_axes() for frame in each]) for each in (frames, film.frames))
     assert len(read) > len(written) - 15
     assert read == pytest.approx(written[: len(read)], abs=1e-3)
-    assert Run(frames).trajectory().error_m(film.truth) < 0.004
+    assert Run(frames).trajectory().error_m(film.truth) < 0.007
 
 
 def test_a_real_recording_in_the_older_format(real_data):

@@ -19,11 +19,17 @@ def test_every_frame_is_tracked_to_millimetres(walk):
     assert run.live_errors_m(walk.truth).max() < 0.03
 
 
+def test_furnished_rooms_are_tracked_to_a_millimetre():
+    """The other tests' room is so bare that rounding alone moves its error between 2.5 and 5 mm."""
+    films = [filmed(seed, False, 60) for seed in (1, 3, 8)]
+    assert np.mean([Run(film.frames).trajectory().error_m(film.truth) for film in films]) < 0.0012
+
+
 def test_lens_distortion_is_honoured():
     film = filmed(2, False, 30, replace(CAMERA, distortion=(-0.25, 0.08, 0.002, -0.001)))
     error_m = Run(film.frames).trajectory().error_m(film.truth)
     ignored = Run([replace(frame, camera=CAMERA) for frame in film.frames]).trajectory()
-    assert error_m < min(0.004, 0.5 * ignored.error_m(film.truth))
+    assert error_m < min(0.006, 0.5 * ignored.error_m(film.truth))
 
 
 def blurred(frame, _):
