@@ -22,8 +22,8 @@ setup(
         "spec_slam": [
             "py.typed",
             "uncertainty/*.onnx",
-            "objects/priors/*",
-            "shading/*.onnx",
+            "mappers/objects/priors/*",
+            "photometric/*.onnx",
             "ros/*.xml",
             "report/*.html",
             "report/*.js",

@@ -7,7 +7,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-sys.path.append(str(Path(__file__).parents[1] / "test"))
+sys.path.append(str(Path(__file__).parents[1] / "test/support"))
 
 import numpy as np
 import open3d
@@ -17,10 +17,10 @@ from scipy.spatial.transform import Rotation
 import scenes
 import spec_slam
 from floors import DENSE
-from spec_slam.core.geometry import T_BODY_OPTICAL, fit_rigid, make_pose, transform
-from spec_slam.core.grid import FREE, OCCUPIED
-from spec_slam.core.recording import read_ahead
+from spec_slam.geometry.poses import T_BODY_OPTICAL, fit_rigid, make_pose, transform
+from spec_slam.io.recording import read_ahead
 from spec_slam.simulation.recording import SimulatedRecording
+from spec_slam.types.grid import FREE, OCCUPIED
 from writers import read_grid, read_trajectory
 
 CELL_M = 0.05

@@ -7,14 +7,14 @@ import sys
 from itertools import islice
 from pathlib import Path
 
-sys.path.append(str(Path(__file__).parents[1] / "test"))
+sys.path.append(str(Path(__file__).parents[1] / "test/support"))
 
 import cv2
 import numpy as np
 
 import spec_slam
-from spec_slam.core.geometry import invert, transform
-from spec_slam.core.reflectance import MATTE, UNKNOWN
+from spec_slam.geometry.poses import invert, transform
+from spec_slam.types.materials import MATTE, UNKNOWN
 from writers import read_trajectory, read_vertices
 
 SHINES, MATTE_BELOW = 0.1, 0.02

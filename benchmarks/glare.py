@@ -8,18 +8,18 @@ python benchmarks/glare.py highlights FOLDER    area under the ROC curve on NAME
 import sys
 from pathlib import Path
 
-from spec_slam.core.frugality import be_frugal
+from spec_slam.runtime.process import be_frugal
 
 be_frugal()
-sys.path.append(str(Path(__file__).parents[1] / "test"))
+sys.path.append(str(Path(__file__).parents[1] / "test/support"))
 
 import numpy as np
 
 from scenes import area_under_roc
 from spec_slam import Config, Slam, open_recording
+from spec_slam.io.images import read_image
 from spec_slam.simulation.motion import Walk
 from spec_slam.simulation.recording import SimulatedRecording, room
-from spec_slam.sources.images import read_image
 from spec_slam.uncertainty.network import UncertaintyNetwork
 from writers import read_trajectory
 

@@ -8,17 +8,17 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-from spec_slam.core.frugality import be_frugal
+from spec_slam.runtime.process import be_frugal
 
 be_frugal()
-sys.path.append(str(Path(__file__).parents[1] / "test"))
+sys.path.append(str(Path(__file__).parents[1] / "test/support"))
 
 import cv2
 import numpy as np
 
 import scenes
 import spec_slam
-from spec_slam.sources.truth import read_truth
+from spec_slam.io.datasets.truth import read_truth
 
 STARTS = 0, 1, 2
 

@@ -15,11 +15,11 @@ from itertools import cycle, islice
 from pathlib import Path
 from threading import Event, Thread
 
-from spec_slam.core.frugality import be_frugal
+from spec_slam.runtime.process import be_frugal
 
 be_frugal()
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
-sys.path.append(str(Path(__file__).parents[1] / "test"))
+sys.path.append(str(Path(__file__).parents[1] / "test/support"))
 
 import rclpy
 from sensor_msgs.msg import Image, Imu
@@ -30,10 +30,10 @@ from graph import Graph
 from scenes import CAMERA, T_COLOUR_DEPTH, with_rig
 from software_camera import SoftwareCamera
 from spec_slam import Config, open_recording
+from spec_slam.io.realsense.live import live_frames
 from spec_slam.ros import topics
-from spec_slam.ros.camera_output import CameraOutput
-from spec_slam.ros.node import SlamNode
-from spec_slam.sources.realsense_live import live_frames
+from spec_slam.ros.nodes.base import SlamNode
+from spec_slam.ros.transport.camera_output import CameraOutput
 from writers import read_trajectory, write_bag
 
 VGA = CAMERA.resized(640, 480)

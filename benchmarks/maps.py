@@ -9,17 +9,17 @@ import tempfile
 import time
 from pathlib import Path
 
-from spec_slam.core.frugality import be_frugal
+from spec_slam.runtime.process import be_frugal
 
 be_frugal()
-sys.path.append(str(Path(__file__).parents[1] / "test"))
+sys.path.append(str(Path(__file__).parents[1] / "test/support"))
 
 import numpy as np
 
 from scenes import Run, filmed, later, look_alikes
 from spec_slam import Config, Slam, State
-from spec_slam.backend.map import Map
-from spec_slam.backend.map_file import MapWriter, read_map
+from spec_slam.backend.map.map import Map
+from spec_slam.backend.map.map_file import MapWriter, read_map
 from writers import write_folder
 
 

@@ -13,7 +13,7 @@ import time
 from pathlib import Path
 
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
-sys.path.append(str(Path(__file__).parents[1] / "test"))
+sys.path.append(str(Path(__file__).parents[1] / "test/support"))
 
 import numpy as np
 from nav_msgs.msg import OccupancyGrid, Odometry
@@ -21,8 +21,8 @@ from sensor_msgs.msg import CameraInfo, Image
 from visualization_msgs.msg import MarkerArray
 
 from graph import Graph
+from spec_slam.io.datasets.truth import read_truth
 from spec_slam.ros import topics
-from spec_slam.sources.truth import read_truth
 from writers import read_trajectory
 
 

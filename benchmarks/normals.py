@@ -5,15 +5,15 @@ import tempfile
 import time
 from pathlib import Path
 
-sys.path.append(str(Path(__file__).parents[1] / "test"))
+sys.path.append(str(Path(__file__).parents[1] / "test/support"))
 
 import numpy as np
 from scipy.io import loadmat
 
 from commands import spec_slam
-from spec_slam.shading.lambert import unit
-from spec_slam.shading.relief import fused_depth_m, inflated_px, normals_of_heights
-from spec_slam.shading.solve import by_harmonics, solve
+from spec_slam.photometric.lambert import unit
+from spec_slam.photometric.relief import fused_depth_m, inflated_px, normals_of_heights
+from spec_slam.photometric.solve import by_harmonics, solve
 from studio import lump
 
 

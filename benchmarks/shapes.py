@@ -8,25 +8,25 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-from spec_slam.core.frugality import be_frugal
+from spec_slam.runtime.process import be_frugal
 
 be_frugal()
-sys.path.append(str(Path(__file__).parents[1] / "test"))
+sys.path.append(str(Path(__file__).parents[1] / "test/support"))
 
 import numpy as np
 
 from floors import empty_room, snapshot_of
 from showroom import chamfer, detected, looking_at, outer_points, photograph, standing
-from spec_slam.core.geometry import transform
-from spec_slam.core.mesh import Mesh
-from spec_slam.objects.evidence import Evidence
-from spec_slam.objects.fitting import Fitter
-from spec_slam.objects.outline import outline_of
-from spec_slam.objects.prior import load_priors
-from spec_slam.objects.sighting import Readings, sight
-from spec_slam.objects.surfaces import shape_mesh
+from spec_slam.geometry.poses import transform
+from spec_slam.mappers.objects.outline import outline_of
+from spec_slam.mappers.objects.prior import load_priors
+from spec_slam.mappers.objects.shape.evidence import Evidence
+from spec_slam.mappers.objects.shape.fitting import Fitter
+from spec_slam.mappers.objects.shape.surfaces import shape_mesh
+from spec_slam.mappers.objects.sighting import Readings, sight
 from spec_slam.simulation.intersect import WALLS
 from spec_slam.training.shapes.meshes import mesh_files, read_meshes
+from spec_slam.types.mesh import Mesh
 
 TRIALS, REFLECTANCE, ARC_RAD = 24, 0.6, 0.5
 

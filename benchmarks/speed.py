@@ -13,10 +13,10 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from spec_slam.core.frugality import be_frugal
+from spec_slam.runtime.process import be_frugal
 
 be_frugal()
-sys.path.append(str(Path(__file__).parents[1] / "test"))
+sys.path.append(str(Path(__file__).parents[1] / "test/support"))
 
 import cv2
 

@@ -18,14 +18,14 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-sys.path.append(str(Path(__file__).parents[1] / "test"))
+sys.path.append(str(Path(__file__).parents[1] / "test/support"))
 
 import cv2
 
 import spec_slam
 from commands import COMMAND
+from spec_slam.io.datasets.truth import read_truth
 from spec_slam.simulation.recording import demo_recording
-from spec_slam.sources.truth import read_truth
 from writers import read_trajectory, write_folder
 
 FIRST = 30

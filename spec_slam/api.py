@@ -1,16 +1,16 @@
 """What `import spec_slam` offers."""
 
-from spec_slam.core.camera import Camera
-from spec_slam.core.config import Config
-from spec_slam.core.errors import SpecSlamError
-from spec_slam.core.frame import Frame, RightImage
-from spec_slam.core.imu import Imu
-from spec_slam.core.trajectory import Trajectory
-from spec_slam.objects.sighting import Detection
-from spec_slam.pipeline import Slam
-from spec_slam.results import Results
-from spec_slam.sources.recognise import open_recording
-from spec_slam.tracking.result import State, TrackResult
+from spec_slam.config import Config
+from spec_slam.errors import SpecSlamError
+from spec_slam.frontend.result import State, TrackResult
+from spec_slam.geometry.camera import Camera
+from spec_slam.io.recognise import open_recording
+from spec_slam.mappers.objects.sighting import Detection
+from spec_slam.session.results import Results
+from spec_slam.session.slam import Slam
+from spec_slam.types.frame import Frame, RightImage
+from spec_slam.types.imu import Imu
+from spec_slam.types.trajectory import Trajectory
 
 __all__ = [
     "Camera",

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from spec_slam.core.frugality import be_frugal
+from spec_slam.runtime.process import be_frugal
 
 be_frugal()
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"

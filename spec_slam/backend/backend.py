@@ -4,25 +4,25 @@ import logging
 
 import numpy as np
 
-from spec_slam.backend import upkeep
-from spec_slam.backend.bundle import adjust
-from spec_slam.backend.gauge import Gauge
-from spec_slam.backend.history import History
-from spec_slam.backend.loops import LoopDetector
-from spec_slam.backend.map import Map
-from spec_slam.backend.objects import drop_duplicates, note_examination, note_object
-from spec_slam.backend.patches import note_patches
-from spec_slam.backend.pose_graph import close_loop, link_up, note_drift
-from spec_slam.backend.probation import Probation
-from spec_slam.backend.snapshots import keep_snapshot
-from spec_slam.core.config import Config
-from spec_slam.core.findings import Finding
-from spec_slam.core.geometry import Array, invert, moved_covariance, scaled, transform
-from spec_slam.core.messages import LANDMARK, PLACEMENT, Keyframe, MapSummary, MapUpdate
-from spec_slam.core.objects import ObjectReport
-from spec_slam.core.patches import ShinyPatches
-from spec_slam.core.table import at_most
-from spec_slam.core.trust import slide_px2, trust
+from spec_slam.backend.graph.bundle_adjustment import adjust
+from spec_slam.backend.graph.gravity_and_scale import Gauge
+from spec_slam.backend.graph.pose_graph import close_loop, link_up, note_drift
+from spec_slam.backend.map import culling as upkeep
+from spec_slam.backend.map.history import History
+from spec_slam.backend.map.map import Map
+from spec_slam.backend.map.materials import note_patches
+from spec_slam.backend.map.objects import drop_duplicates, note_examination, note_object
+from spec_slam.backend.map.snapshots import keep_snapshot
+from spec_slam.backend.places.loop_detection import LoopDetector
+from spec_slam.backend.places.loop_validation import Probation
+from spec_slam.config import Config
+from spec_slam.geometry.poses import Array, invert, moved_covariance, scaled, transform
+from spec_slam.types.findings import Finding
+from spec_slam.types.materials import ShinyPatches
+from spec_slam.types.messages import LANDMARK, PLACEMENT, Keyframe, MapSummary, MapUpdate
+from spec_slam.types.objects import ObjectReport
+from spec_slam.types.table import at_most
+from spec_slam.uncertainty.trust import slide_px2, trust
 
 _log = logging.getLogger(__name__)
 

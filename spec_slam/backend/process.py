@@ -8,9 +8,9 @@ import sys
 from multiprocessing.connection import Connection
 from typing import Any
 
-from spec_slam.core.config import Config
-from spec_slam.core.errors import BackendError, SpecSlamError
-from spec_slam.core.frugality import ONE_THREAD
+from spec_slam.config import Config
+from spec_slam.errors import BackendError, SpecSlamError
+from spec_slam.runtime.process import ONE_THREAD
 
 
 class BackendProcess:

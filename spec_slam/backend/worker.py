@@ -6,9 +6,9 @@ from contextlib import suppress
 from logging.handlers import BufferingHandler
 from multiprocessing.connection import Connection
 
-from spec_slam.backend.keeper import Keeper
-from spec_slam.core.errors import SpecSlamError
-from spec_slam.core.frugality import be_frugal
+from spec_slam.backend.map_session import Keeper
+from spec_slam.errors import SpecSlamError
+from spec_slam.runtime.process import be_frugal
 
 
 def serve(connection: Connection) -> None:

@@ -6,16 +6,16 @@ from collections.abc import Iterator
 import numpy as np
 
 from spec_slam.cli.run import track_all
-from spec_slam.core.config import Config
-from spec_slam.core.frame import Frame
-from spec_slam.core.geometry import Array
-from spec_slam.core.output import check_writable, writing_to
-from spec_slam.core.snapshot import jpeg
-from spec_slam.core.trajectory import Trajectory
-from spec_slam.dense.depth import cleaned_depth_m
-from spec_slam.pipeline import Slam
+from spec_slam.config import Config
+from spec_slam.geometry.poses import Array
+from spec_slam.io.output import check_writable, writing_to
+from spec_slam.mappers.dense.depth import cleaned_depth_m
 from spec_slam.report.cutaway import cutaway
+from spec_slam.session.slam import Slam
 from spec_slam.simulation.recording import demo_recording
+from spec_slam.types.frame import Frame
+from spec_slam.types.snapshot import jpeg
+from spec_slam.types.trajectory import Trajectory
 from spec_slam.uncertainty.network import UncertaintyNetwork
 
 _PICTURED = 6  # one frame in so many

@@ -3,13 +3,13 @@
 from argparse import Namespace
 from dataclasses import replace
 
-from spec_slam.backend.keeper import Keeper
-from spec_slam.backend.objects import placed_objects
+from spec_slam.backend.map.objects import placed_objects
+from spec_slam.backend.map_session import Keeper
 from spec_slam.cli.settings import load_config
-from spec_slam.core.config import Config
-from spec_slam.core.errors import InputError
-from spec_slam.core.output import check_writable
-from spec_slam.model import Model, check_mappers, find_objects, load_detector
+from spec_slam.config import Config
+from spec_slam.errors import InputError
+from spec_slam.io.output import check_writable
+from spec_slam.mappers.reconstruction import Model, check_mappers, find_objects, load_detector
 
 
 def execute(arguments: Namespace) -> int:

@@ -7,13 +7,13 @@ from itertools import islice
 import numpy as np
 
 from spec_slam.cli.settings import load_config
-from spec_slam.core.camera import Camera
-from spec_slam.core.errors import InputError
-from spec_slam.core.frame import Frame
-from spec_slam.core.geometry import Array
-from spec_slam.core.trajectory import nearest_stamps
-from spec_slam.core.warnings import Warnings
-from spec_slam.sources.recognise import bag_files, open_recording
+from spec_slam.errors import InputError
+from spec_slam.geometry.camera import Camera
+from spec_slam.geometry.poses import Array
+from spec_slam.io.recognise import bag_files, open_recording
+from spec_slam.runtime.warnings import Warnings
+from spec_slam.types.frame import Frame
+from spec_slam.types.trajectory import nearest_stamps
 
 _SAMPLED_FRAMES = 60
 _GAP_PERIODS, _LONG_GAP_S, _SLOW_HZ = 2.5, 0.5, 9.0

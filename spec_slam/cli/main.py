@@ -10,10 +10,9 @@ from pathlib import Path
 from typing import NoReturn
 
 from spec_slam import __version__
-from spec_slam.core.errors import SpecSlamError, naming_missing_extras
-from spec_slam.core.frugality import be_frugal
-
-INTERRUPTED = 130
+from spec_slam.errors import SpecSlamError, naming_missing_extras
+from spec_slam.runtime.exit_status import INTERRUPTED, REFUSED
+from spec_slam.runtime.process import be_frugal
 
 
 class _Parser(ArgumentParser):
@@ -35,7 +34,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return INTERRUPTED
     except SpecSlamError as error:
         print(f"spec-slam: error: {error}", file=sys.stderr)
-        return 1
+        return REFUSED
 
 
 def _parser() -> ArgumentParser:

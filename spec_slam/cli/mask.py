@@ -5,9 +5,9 @@ from argparse import Namespace
 import cv2
 
 from spec_slam.cli.settings import load_config
-from spec_slam.core.errors import OutputError
-from spec_slam.core.output import writing_to
-from spec_slam.sources.images import read_image
+from spec_slam.errors import OutputError
+from spec_slam.io.images import read_image
+from spec_slam.io.output import writing_to
 from spec_slam.uncertainty.network import UncertaintyNetwork
 
 

@@ -8,15 +8,16 @@ import cv2
 import numpy as np
 
 from spec_slam.cli.settings import load_config
-from spec_slam.core.errors import InputError
-from spec_slam.core.geometry import Array
-from spec_slam.core.mesh import Mesh
-from spec_slam.core.output import check_writable, matching, set_aside, writing_to
-from spec_slam.core.reflectance import FINISH_RGB
-from spec_slam.core.stills import Stills
-from spec_slam.shading.relief import fused_depth_m, heights_px
-from spec_slam.shading.solve import Surface, solve
-from spec_slam.sources.stills import Companions, read_stills
+from spec_slam.errors import InputError
+from spec_slam.geometry.poses import Array
+from spec_slam.io.datasets.stills import Companions, read_stills
+from spec_slam.io.export.ply import write_ply
+from spec_slam.io.output import check_writable, matching, set_aside, writing_to
+from spec_slam.photometric.relief import fused_depth_m, heights_px
+from spec_slam.photometric.solve import Surface, solve
+from spec_slam.types.materials import FINISH_RGB
+from spec_slam.types.mesh import Mesh
+from spec_slam.types.stills import Stills
 
 _FILES = ("normals.npy", "albedo.npy", "finish.npy", "depth.npy", "normals.png", "normals.json", "mesh.ply")
 
@@ -73,7 +74,7 @@ def _save(stills: Stills, surface: Surface, folder: Path) -> None:
             cv2.imencode(".png", np.hstack([image(each) for each in panels])[..., ::-1])[1].tobytes()
         )
         (folder / "normals.json").write_text(json.dumps(facts, indent=2) + "\n")
-        Mesh(points[stills.mask], _faces(stills.mask), rgb, surface.finishes).write(folder / "mesh.ply")
+        write_ply(Mesh(points[stills.mask], _faces(stills.mask), rgb, surface.finishes), folder / "mesh.ply")
 
 
 def _faces(mask: Array) -> Array:

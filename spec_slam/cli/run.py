@@ -11,16 +11,16 @@ from threading import Event
 from tqdm import tqdm
 from tqdm.contrib.logging import logging_redirect_tqdm
 
-from spec_slam.cli.main import INTERRUPTED
 from spec_slam.cli.settings import load_config
-from spec_slam.core.config import MONO
-from spec_slam.core.errors import InputError
-from spec_slam.core.frame import Frame
-from spec_slam.core.recording import read_ahead
-from spec_slam.core.warnings import Warnings
-from spec_slam.pipeline import Slam
-from spec_slam.sources.recognise import open_recording
-from spec_slam.sources.truth import read_truth
+from spec_slam.config import MONO
+from spec_slam.errors import InputError
+from spec_slam.io.datasets.truth import read_truth
+from spec_slam.io.recognise import open_recording
+from spec_slam.io.recording import read_ahead
+from spec_slam.runtime.exit_status import INTERRUPTED
+from spec_slam.runtime.warnings import Warnings
+from spec_slam.session.slam import Slam
+from spec_slam.types.frame import Frame
 
 
 def execute(arguments: Namespace) -> int:

@@ -4,7 +4,7 @@ import json
 from argparse import Namespace
 from importlib import import_module
 
-from spec_slam.core.errors import OutputError
+from spec_slam.errors import OutputError
 
 
 def execute(arguments: Namespace) -> int:

@@ -3,8 +3,8 @@
 from argparse import Namespace
 
 from spec_slam.cli.train import claim_folder
-from spec_slam.core.output import writing_to
-from spec_slam.training.refiner import train
+from spec_slam.io.output import writing_to
+from spec_slam.training.normals.refiner import train
 
 
 def execute(arguments: Namespace) -> int:

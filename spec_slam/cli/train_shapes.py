@@ -5,8 +5,8 @@ from argparse import Namespace
 import numpy as np
 
 from spec_slam.cli.train import claim_folder
-from spec_slam.core.errors import ConfigError
-from spec_slam.core.output import writing_to
+from spec_slam.errors import ConfigError
+from spec_slam.io.output import writing_to
 from spec_slam.training.shapes.meshes import mesh_files, read_meshes
 from spec_slam.training.shapes.recipe import make_prior
 

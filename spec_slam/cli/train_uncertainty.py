@@ -8,16 +8,16 @@ import torch
 from spec_slam.cli.run import track_all
 from spec_slam.cli.settings import load_config
 from spec_slam.cli.train import claim_folder
-from spec_slam.core.errors import ConfigError, InputError
-from spec_slam.core.geometry import Array
-from spec_slam.core.output import writing_to
-from spec_slam.pipeline import Slam
-from spec_slam.sources.recognise import open_recording
-from spec_slam.training.model import UncertaintyNet, load_onnx
-from spec_slam.training.photographs import read_photographs
-from spec_slam.training.recorded import recorded_samples
-from spec_slam.training.simulated import simulated_samples
-from spec_slam.training.trainer import fit, stored
+from spec_slam.errors import ConfigError, InputError
+from spec_slam.geometry.poses import Array
+from spec_slam.io.output import writing_to
+from spec_slam.io.recognise import open_recording
+from spec_slam.session.slam import Slam
+from spec_slam.training.uncertainty.model import UncertaintyNet, load_onnx
+from spec_slam.training.uncertainty.photographs import read_photographs
+from spec_slam.training.uncertainty.recorded import recorded_samples
+from spec_slam.training.uncertainty.simulated import simulated_samples
+from spec_slam.training.uncertainty.trainer import fit, stored
 from spec_slam.uncertainty.network import UncertaintyNetwork
 
 # Simulated samples, steps and learning rate.

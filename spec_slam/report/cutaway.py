@@ -5,8 +5,8 @@ from collections.abc import Iterable
 import cv2
 import numpy as np
 
-from spec_slam.core.frame import Frame
-from spec_slam.core.geometry import Array, transform
+from spec_slam.geometry.poses import Array, transform
+from spec_slam.types.frame import Frame
 
 _WIDTH_PX, _HEIGHT_PX, _PX_PER_M, _PITCH_RAD = 640, 520, 62, 0.3
 _GHOST_M, _GHOST_RGB = -0.15, (255, 60, 60)

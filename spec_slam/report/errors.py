@@ -2,8 +2,8 @@
 
 from importlib.util import find_spec
 
-from spec_slam.core.table import at_most
-from spec_slam.core.trajectory import Trajectory
+from spec_slam.types.table import at_most
+from spec_slam.types.trajectory import Trajectory
 
 _MOST_POSES = 1500
 _STATISTICS = ("rmse", "mean", "median", "max")

@@ -8,16 +8,16 @@ from typing import Any
 import cv2
 import numpy as np
 
-from spec_slam.core.album import MapContents
-from spec_slam.core.geometry import Array
-from spec_slam.core.grid import Grid
-from spec_slam.core.journal import Journal
-from spec_slam.core.mesh import Mesh
-from spec_slam.core.objects import PlacedObject
-from spec_slam.core.table import at_most
-from spec_slam.core.trajectory import Trajectory, nearest_stamps
-from spec_slam.core.trust import trust_rgb
+from spec_slam.geometry.poses import Array
 from spec_slam.report.errors import evo_table
+from spec_slam.report.run_log import Journal
+from spec_slam.types.grid import Grid
+from spec_slam.types.mesh import Mesh
+from spec_slam.types.objects import PlacedObject
+from spec_slam.types.snapshot_cache import MapContents
+from spec_slam.types.table import at_most
+from spec_slam.types.trajectory import Trajectory, nearest_stamps
+from spec_slam.uncertainty.trust import trust_rgb
 
 _MOST_FACES, _MOST_POINTS, _MOST_POSES, _MOST_COLUMNS, _MOST_OVERLAYS = 250_000, 100_000, 20_000, 1500, 8
 _MOST_GRID_PX = 2000

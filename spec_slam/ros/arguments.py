@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from spec_slam.core.config import KINDS, Config
-from spec_slam.core.errors import ConfigError
+from spec_slam.config import KINDS, Config
+from spec_slam.errors import ConfigError
 from spec_slam.ros.topics import CAMERA
 
 # The default and the meaning of each.

@@ -23,13 +23,13 @@ from std_msgs.msg import ColorRGBA, Header, UInt8MultiArray
 from tf2_msgs.msg import TFMessage
 from visualization_msgs.msg import Marker
 
-from spec_slam.core.camera import Camera
-from spec_slam.core.geometry import Array, adjoint, invert, make_pose, moved_covariance, quaternion_xyzw
-from spec_slam.core.grid import Grid
-from spec_slam.core.mesh import Mesh
-from spec_slam.core.messages import Message
-from spec_slam.core.trajectory import Trajectory
-from spec_slam.tracking.result import TrackResult
+from spec_slam.frontend.result import TrackResult
+from spec_slam.geometry.camera import Camera
+from spec_slam.geometry.poses import Array, adjoint, invert, make_pose, moved_covariance, quaternion_xyzw
+from spec_slam.types.grid import Grid
+from spec_slam.types.mesh import Mesh
+from spec_slam.types.messages import Message
+from spec_slam.types.trajectory import Trajectory
 
 _ROS_ORDER = [3, 4, 5, 0, 1, 2]  # translation first
 _CLOUD = np.dtype([(name, "<f4") for name in ("x", "y", "z", "trust")])

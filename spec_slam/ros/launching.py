@@ -11,10 +11,10 @@ from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
-from spec_slam.core.config import Config
+from spec_slam.config import Config
 from spec_slam.ros.arguments import ARGUMENTS, SETTINGS, Arguments
-from spec_slam.ros.main import REFUSED
 from spec_slam.ros.topics import TF_STATIC
+from spec_slam.runtime.exit_status import REFUSED
 
 
 def describe(camera: str = "", settings: Mapping[str, str] | None = None, **defaults: str) -> LaunchDescription:

@@ -6,12 +6,10 @@ import sys
 import traceback
 from importlib import import_module
 
-from spec_slam.core.errors import SpecSlamError, naming_missing_extras
-from spec_slam.core.frugality import be_frugal
-
-# Exit statuses. A node refuses what its user must put right, and says what.
-REFUSED, CRASHED = 1, os.EX_SOFTWARE
-STOP_SIGNALS = signal.SIGINT, signal.SIGTERM
+from spec_slam.errors import SpecSlamError, naming_missing_extras
+from spec_slam.runtime.exit_status import CRASHED, REFUSED
+from spec_slam.runtime.process import be_frugal
+from spec_slam.runtime.signals import STOP_SIGNALS
 
 
 def main(name: str) -> int:
@@ -20,8 +18,8 @@ def main(name: str) -> int:
         signal.signal(number, lambda *_: os._exit(0))
     try:
         with naming_missing_extras():
-            node = getattr(import_module(f"spec_slam.ros.{name}_node"), f"{name.capitalize()}Node")
-        return int(import_module("spec_slam.ros.node").spin(node, name))
+            node = getattr(import_module(f"spec_slam.ros.nodes.{name}"), f"{name.capitalize()}Node")
+        return int(import_module("spec_slam.ros.nodes.base").spin(node, name))
     except SpecSlamError as error:
         print(error, file=sys.stderr)
         return REFUSED

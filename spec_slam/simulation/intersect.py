@@ -5,9 +5,9 @@ import math
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from spec_slam.core.geometry import Array
-from spec_slam.core.jit import kernel
-from spec_slam.core.vectors import Vector, dot, moved, product, turned, unit, vector
+from spec_slam.geometry.poses import Array
+from spec_slam.geometry.vectors import Vector, dot, moved, product, turned, unit, vector
+from spec_slam.runtime.jit import kernel
 from spec_slam.simulation.scene import BOX, ELLIPSOID
 
 MISS = 1e9

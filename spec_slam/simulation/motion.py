@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from spec_slam.core.geometry import T_BODY_OPTICAL, Array, invert, make_pose, to_twist
-from spec_slam.core.imu import GRAVITY_M_S2
+from spec_slam.geometry.poses import T_BODY_OPTICAL, Array, invert, make_pose, to_twist
+from spec_slam.types.imu import GRAVITY_M_S2
 
 GYRO_NOISE_RAD_S, ACCEL_NOISE_M_S2 = 2e-4, 2e-3  # per square root of a hertz
 

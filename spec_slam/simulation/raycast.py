@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from spec_slam.core.geometry import Array, transform
-from spec_slam.core.jit import kernel
-from spec_slam.core.reflectance import fresnel, lobe
-from spec_slam.core.vectors import Vector, dot, moved, product, scaled, turned, unit, vector
+from spec_slam.geometry.poses import Array, transform
+from spec_slam.geometry.vectors import Vector, dot, moved, product, scaled, turned, unit, vector
+from spec_slam.photometric.reflectance import fresnel, lobe
+from spec_slam.runtime.jit import kernel
 from spec_slam.simulation.intersect import bounding_spheres, nearest_hit
 from spec_slam.simulation.scene import Scene
 from spec_slam.simulation.textures import MIP_LEVELS, SIDE_PX

@@ -5,19 +5,19 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from spec_slam.core.camera import Camera
-from spec_slam.core.config import RGBD, STEREO
-from spec_slam.core.frame import Frame, RightImage
-from spec_slam.core.geometry import Array, make_pose
-from spec_slam.core.imu import Imu
-from spec_slam.core.recording import Recording
-from spec_slam.core.trajectory import Trajectory
+from spec_slam.config import RGBD, STEREO
+from spec_slam.geometry.camera import Camera
+from spec_slam.geometry.poses import Array, make_pose
+from spec_slam.io.recording import Recording
 from spec_slam.simulation.motion import Walk
 from spec_slam.simulation.raycast import render
 from spec_slam.simulation.rooms import furnish, with_polished_floor
 from spec_slam.simulation.scene import Scene
 from spec_slam.simulation.sensors import ColourSensor, DepthSensor, metered_exposure
 from spec_slam.simulation.textures import make_atlas
+from spec_slam.types.frame import Frame, RightImage
+from spec_slam.types.imu import Imu
+from spec_slam.types.trajectory import Trajectory
 
 START_NS = 1_700_000_000_000_000_000
 _EXPOSURE_RATE = 0.15

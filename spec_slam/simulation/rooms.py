@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from spec_slam.core.geometry import Array
+from spec_slam.geometry.poses import Array
 from spec_slam.simulation.scene import BOX, CYLINDER, ELLIPSOID, SURFACE, Scene
 from spec_slam.simulation.textures import colour
 

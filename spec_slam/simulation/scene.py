@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spec_slam.core.geometry import Array
+from spec_slam.geometry.poses import Array
 
 BOX, ELLIPSOID, CYLINDER = range(3)
 

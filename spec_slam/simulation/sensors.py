@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from spec_slam.core.geometry import Array
+from spec_slam.geometry.poses import Array
 from spec_slam.simulation.raycast import Layers
 
 

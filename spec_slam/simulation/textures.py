@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from spec_slam.core.geometry import Array
+from spec_slam.geometry.poses import Array
 
 SIDE_PX, MIP_LEVELS = 512, 8
 GAMMA = 2.2

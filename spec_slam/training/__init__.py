@@ -1,1 +1,1 @@
-"""What makes the uncertainty network's weights."""
+"""Makes the shipped networks and shape priors."""

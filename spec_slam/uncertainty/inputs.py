@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from spec_slam.core.geometry import Array
+from spec_slam.geometry.poses import Array
 
 CHANNELS = 5
 _AREA_PX, _STRIDE_PX = 288 * 216, 16

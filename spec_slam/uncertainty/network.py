@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 import onnxruntime
 
-from spec_slam.core.errors import ConfigError
-from spec_slam.core.geometry import Array
+from spec_slam.errors import ConfigError
+from spec_slam.geometry.poses import Array
 from spec_slam.uncertainty.inputs import CHANNELS, as_tensor, input_size, shrink
 
 SHIPPED_WEIGHTS = Path(__file__).with_name("uncertainty.onnx")

@@ -6,10 +6,10 @@ import pytest
 from scenes import Run, filmed
 from spec_slam import Config
 from spec_slam.backend.backend import Backend
-from spec_slam.core.geometry import from_twist, invert
-from spec_slam.core.messages import Keyframe, MapUpdate
-from spec_slam.core.trajectory import Trajectory
-from spec_slam.tracking.tracker import Tracker
+from spec_slam.frontend.tracker import Tracker
+from spec_slam.geometry.poses import from_twist, invert
+from spec_slam.types.messages import Keyframe, MapUpdate
+from spec_slam.types.trajectory import Trajectory
 
 
 @pytest.fixture(scope="module")

@@ -12,11 +12,11 @@ import pytest
 from floors import DENSE
 from scenes import Run
 from spec_slam import Config, Slam
-from spec_slam.backend.keeper import Keeper
-from spec_slam.backend.map_file import MapWriter, read_map
-from spec_slam.backend.structure import Structure
-from spec_slam.core.errors import BackendError, InputError, OutputError
-from spec_slam.model import Model
+from spec_slam.backend.graph.structure import Structure
+from spec_slam.backend.map.map_file import MapWriter, read_map
+from spec_slam.backend.map_session import Keeper
+from spec_slam.errors import BackendError, InputError, OutputError
+from spec_slam.mappers.reconstruction import Model
 
 
 @pytest.fixture

@@ -6,11 +6,11 @@ import pytest
 
 from floors import DENSE, album_of
 from scenes import Run, filmed, later
-from spec_slam.backend import pose_graph
-from spec_slam.backend.map_file import MapWriter, read_map
-from spec_slam.backend.objects import placed_objects
-from spec_slam.core.geometry import about_z, from_twist, invert, make_pose, transform
-from spec_slam.core.objects import SIGHTING, Examination, ObjectReport, Shape
+from spec_slam.backend.graph import pose_graph
+from spec_slam.backend.map.map_file import MapWriter, read_map
+from spec_slam.backend.map.objects import placed_objects
+from spec_slam.geometry.poses import about_z, from_twist, invert, make_pose, transform
+from spec_slam.types.objects import SIGHTING, Examination, ObjectReport, Shape
 
 PLACE = make_pose(about_z(0.4), [2.0, 0.5, -0.8])
 

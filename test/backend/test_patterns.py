@@ -5,7 +5,7 @@ import pytest
 
 from scenes import CAMERA, Run, film_of, hall
 from spec_slam import State
-from spec_slam.core.geometry import T_BODY_OPTICAL, from_twist
+from spec_slam.geometry.poses import T_BODY_OPTICAL, from_twist
 from spec_slam.simulation.recording import SimulatedRecording
 
 

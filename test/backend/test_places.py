@@ -5,8 +5,8 @@ import pytest
 
 from scenes import Run, filmed, later, look_alikes
 from spec_slam import State
-from spec_slam.backend import verification
-from spec_slam.core.geometry import from_twist, invert
+from spec_slam.backend.places import verification
+from spec_slam.geometry.poses import from_twist, invert
 
 
 @pytest.fixture(scope="module")

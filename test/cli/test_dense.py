@@ -6,7 +6,7 @@ import open3d
 from commands import spec_slam
 from floors import DENSE
 from scenes import Run
-from spec_slam.core.grid import FREE, OCCUPIED, UNKNOWN
+from spec_slam.types.grid import FREE, OCCUPIED, UNKNOWN
 from writers import read_grid, read_trajectory, read_vertices
 
 

@@ -7,8 +7,8 @@ import pytest
 from commands import spec_slam
 from scenes import filmed, later
 from spec_slam import Config, Slam, State
-from spec_slam.backend.map_file import read_map
-from spec_slam.core.geometry import from_twist
+from spec_slam.backend.map.map_file import read_map
+from spec_slam.geometry.poses import from_twist
 from writers import read_trajectory, write_folder
 
 

@@ -8,9 +8,9 @@ import trimesh
 
 from commands import spec_slam
 from spec_slam import Frame
-from spec_slam.core.config import InputConfig
-from spec_slam.core.errors import InputError
-from spec_slam.sources.stills import Companions, read_stills
+from spec_slam.config import InputConfig
+from spec_slam.errors import InputError
+from spec_slam.io.datasets.stills import Companions, read_stills
 from studio import lump
 from writers import write_bag
 

@@ -8,8 +8,8 @@ import trimesh
 from commands import spec_slam
 from showroom import centre_of, detections, furnished_film
 from spec_slam import Config, Slam
-from spec_slam.core.geometry import invert, transform
-from spec_slam.objects.prior import load_priors
+from spec_slam.geometry.poses import invert, transform
+from spec_slam.mappers.objects.prior import load_priors
 
 OBJECTS = Config().updated({"objects.enabled": True})
 

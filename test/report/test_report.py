@@ -11,7 +11,7 @@ import pytest
 from commands import spec_slam
 from floors import DENSE
 from spec_slam import Slam
-from spec_slam.sources.truth import read_truth
+from spec_slam.io.datasets.truth import read_truth
 from writers import write_folder
 
 # Runs after the page's own script: turns the view, and notes how much of it is drawn before and after.

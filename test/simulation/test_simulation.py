@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 
 from scenes import CAMERA
-from spec_slam.core.geometry import from_twist, invert, transform
-from spec_slam.core.imu import GRAVITY_M_S2
+from spec_slam.geometry.poses import from_twist, invert, transform
 from spec_slam.simulation.motion import Walk
 from spec_slam.simulation.raycast import render
 from spec_slam.simulation.recording import SimulatedRecording, room
+from spec_slam.types.imu import GRAVITY_M_S2
 
 
 def test_a_seed_fixes_every_pixel():

@@ -1,9 +1,9 @@
 import numpy as np
 
-from spec_slam.shading.lambert import scaled_normals, unit
-from spec_slam.shading.refiner import refined
-from spec_slam.training.lit_points import lit_points
-from spec_slam.training.refiner import train
+from spec_slam.photometric.lambert import scaled_normals, unit
+from spec_slam.photometric.refiner import refined
+from spec_slam.training.normals.lit_points import lit_points
+from spec_slam.training.normals.refiner import train
 
 
 def test_the_shipped_network_beats_the_robust_fit_on_fresh_points():

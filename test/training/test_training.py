@@ -3,9 +3,9 @@ import pytest
 import torch
 
 from commands import spec_slam
-from spec_slam.training.loss import UncertaintyLoss
-from spec_slam.training.model import load_onnx
-from spec_slam.training.recorded import recorded_samples
+from spec_slam.training.uncertainty.loss import UncertaintyLoss
+from spec_slam.training.uncertainty.model import load_onnx
+from spec_slam.training.uncertainty.recorded import recorded_samples
 from spec_slam.uncertainty.inputs import as_tensor, input_size, shrink
 from spec_slam.uncertainty.network import SHIPPED_WEIGHTS, UncertaintyNetwork
 

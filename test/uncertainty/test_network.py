@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from scenes import CAMERA, area_under_roc
-from spec_slam.core.errors import ConfigError
+from spec_slam.errors import ConfigError
 from spec_slam.simulation.motion import Walk
 from spec_slam.simulation.raycast import render
 from spec_slam.simulation.recording import SimulatedRecording, room

@@ -7,9 +7,9 @@ import torch
 from torch import Tensor, nn
 from tqdm import tqdm
 
-from spec_slam.core.geometry import Array
-from spec_slam.core.torch_device import best_device, quick_arithmetic
-from spec_slam.objects.prior import WAVES
+from spec_slam.geometry.poses import Array
+from spec_slam.mappers.objects.prior import WAVES
+from spec_slam.runtime.torch_device import best_device, quick_arithmetic
 from spec_slam.training.checkpoint import Checkpoint
 
 CODE, _WIDTH, _HIDDEN = 16, 128, 4

@@ -8,9 +8,9 @@ import numpy as np
 import trimesh
 from scipy.ndimage import gaussian_filter
 
-from spec_slam.core.errors import InputError
-from spec_slam.core.geometry import Array, about_z
-from spec_slam.core.mesh import Mesh
+from spec_slam.errors import InputError
+from spec_slam.geometry.poses import Array, about_z
+from spec_slam.types.mesh import Mesh
 
 _log = logging.getLogger(__name__)
 

@@ -5,9 +5,9 @@ from collections.abc import Callable
 import numpy as np
 import trimesh
 
-from spec_slam.core.geometry import Array
-from spec_slam.core.mesh import Mesh
+from spec_slam.geometry.poses import Array
 from spec_slam.training.shapes.meshes import centred
+from spec_slam.types.mesh import Mesh
 
 Rng = np.random.Generator
 

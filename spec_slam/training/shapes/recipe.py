@@ -7,13 +7,13 @@ from scipy.cluster.vq import kmeans
 from scipy.stats import median_abs_deviation
 from tqdm import tqdm
 
-from spec_slam.core.geometry import Array
-from spec_slam.core.mesh import Mesh
-from spec_slam.objects.prior import Prior
+from spec_slam.geometry.poses import Array
+from spec_slam.mappers.objects.prior import Prior
 from spec_slam.training.shapes.decoder import train
 from spec_slam.training.shapes.meshes import aligned, symmetry_of
 from spec_slam.training.shapes.procedural import made_up
 from spec_slam.training.shapes.samples import distance_samples, varied
+from spec_slam.types.mesh import Mesh
 
 _USUAL_SHARE = 0.85
 _POINTS, _WARP, _TYPICAL = 10_000, 0.2, 11

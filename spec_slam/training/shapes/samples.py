@@ -4,10 +4,10 @@ import numpy as np
 import open3d
 from scipy.spatial import KDTree
 
-from spec_slam.core.geometry import Array
-from spec_slam.core.mesh import Mesh
-from spec_slam.objects.prior import REACH
+from spec_slam.geometry.poses import Array
+from spec_slam.mappers.objects.prior import REACH
 from spec_slam.training.shapes.meshes import surface_points
+from spec_slam.types.mesh import Mesh
 
 _SKIN = 0.015  # gives a single sheet an inside
 # None from below, where many models are open.

@@ -1,0 +1,1 @@
+"""Optimisation: bundle adjustment, the pose graph, gravity and scale."""

@@ -1,0 +1,147 @@
+"""The links between keyframes: how uncertainty grows along them, and how a loop's error is spread over them."""
+
+import gtsam
+import numpy as np
+from scipy.sparse import csr_array, diags
+from scipy.sparse.csgraph import dijkstra
+from scipy.sparse.linalg import spsolve
+
+from spec_slam.backend.map.map import Map
+from spec_slam.backend.map.objects import variables
+from spec_slam.backend.places.verification import Loop
+from spec_slam.geometry.poses import Array, invert, moved_covariance, scaled, scaled_covariance, transform
+
+# Of a link with 100 shared landmarks: 2 mrad and 5 mm.
+_LINK_SIGMAS = np.array([0.002] * 3 + [0.005] * 3)
+_HUBER = gtsam.noiseModel.mEstimator.Huber.Create(3.0)
+# Less drift than this is left to patch alignment, which measures it more finely than a loop's descriptors do.
+_WITHIN_REACH_PX = 1.5
+_WITHIN_REACH_GROWTH = 0.03
+_LINKS = 4
+
+
+def link_up(world: Map, row: int) -> None:
+    """To its predecessor, to those it shares most with, and to the oldest that it shares much with."""
+    shared = dict(zip(*(array.tolist() for array in world.covisible(row)), strict=True))
+    shared.pop(row, None)
+    others = [*list(shared)[:_LINKS], *sorted(other for other, count in shared.items() if count >= 20)[:1]]
+    if row and world.keyframes["segment"][row - 1] == world.keyframes["segment"][row]:
+        others.append(row - 1)
+    for other in others:
+        world.link(row, other, shared.get(other, 1))
+
+
+def note_drift(world: Map, row: int, step_covariance: Array) -> None:
+    """A keyframe is as unsure as the surest that it is linked to, plus its own step."""
+    drifts = [_drift_at(world, other, row) for other in world.linked_to(np.array([row]))]
+    world.keyframes["drift"][row] = (
+        min(drifts, key=np.trace) + scaled_covariance(step_covariance, world.keyframes["scale"][row]) if drifts else 0
+    )
+
+
+def path_length_m(world: Map, start: int, end: int) -> float:
+    """Along links; infinite between sub-maps."""
+    first, second, positions_m = world.links["first"], world.links["second"], world.keyframes["T_map_camera"][:, :3, 3]
+    lengths_m = np.linalg.norm(positions_m[first] - positions_m[second], axis=1) + 0.05  # turning drifts too
+    graph = csr_array((lengths_m, (first, second)), (len(positions_m),) * 2)
+    return float(dijkstra(graph, directed=False, indices=start)[end])
+
+
+def close_loop(world: Map, loop: Loop) -> None:
+    poses, submap = world.keyframes["T_map_camera"], world.keyframes["submap"]
+    points = world.landmarks["position_m"][loop.landmarks]
+    now, then = (
+        transform(invert(pose), points) for pose in (poses[loop.keyframe], poses[loop.partner] @ loop.T_partner_camera)
+    )
+    drift_px = world.focal_px * np.median(np.linalg.norm(now[:, :2] / now[:, 2:] - then[:, :2] / then[:, 2:], axis=1))
+    if submap[loop.keyframe] != submap[loop.partner]:
+        _join_submaps(world, loop)
+    elif drift_px > _WITHIN_REACH_PX or abs(loop.growth - 1) > _WITHIN_REACH_GROWTH:
+        _relax(world, loop)
+    world.link(loop.keyframe, loop.partner, len(loop.landmarks))
+    world.observe(loop.keyframe, loop.landmarks, loop.observations)
+
+
+def _drift_at(world: Map, source: int, target: int) -> Array:
+    poses = world.keyframes["T_map_camera"]
+    return moved_covariance(invert(poses[target]) @ poses[source], world.keyframes["drift"][source])
+
+
+def _join_submaps(world: Map, loop: Loop) -> None:
+    """The main map stays put; otherwise the larger does."""
+    poses, submap = world.keyframes["T_map_camera"], world.keyframes["submap"]
+    moving, staying, main = loop.keyframe, loop.partner, world.main_submap()
+    growth, T_staying_moving = loop.growth, loop.T_partner_camera
+    ranks = [(submap[row] == main, (submap == submap[row]).sum()) for row in (moving, staying)]
+    if ranks[0] > ranks[1]:
+        moving, staying, growth, T_staying_moving = (
+            staying,
+            moving,
+            1 / growth,
+            scaled(invert(T_staying_moving), 1 / growth),
+        )
+    members = np.flatnonzero(submap == submap[moving])
+    world.move_keyframes(
+        members, poses[staying] @ T_staying_moving @ scaled(invert(poses[moving]) @ poses[members], growth), growth
+    )
+    for name in ("submap", "metric", "level"):
+        world.keyframes[name][members] = world.keyframes[name][staying]
+    for member in members.tolist():
+        world.keyframes["drift"][member] += _drift_at(world, staying, member)
+
+
+def _relax(world: Map, loop: Loop) -> None:
+    """Huber's kernel lets one faulty link, such as a stretch without vision, take the error that it caused."""
+    members = np.flatnonzero(world.keyframes["submap"] == world.keyframes["submap"][loop.keyframe])
+    poses = {row: gtsam.Pose3(world.keyframes["T_map_camera"][row]) for row in members.tolist()}
+    graph, values, held = gtsam.NonlinearFactorGraph(), gtsam.Values(), world.is_held(members)
+    for row, pose in poses.items():
+        values.insert(row, pose)
+    # Relative poses leave the whole free to move; pinning the sub-map's anchor keeps its frame.
+    for row in members[held].tolist():
+        graph.add(gtsam.PriorFactorPose3(row, poses[row], gtsam.noiseModel.Isotropic.Sigma(6, 1e-5)))
+    growth = _spread_growth(world, loop, members[held])
+    measured = gtsam.Pose3(scaled(loop.T_partner_camera, growth[loop.partner]))
+    graph.add(gtsam.BetweenFactorPose3(loop.partner, loop.keyframe, measured, _noise(len(loop.landmarks))))
+    for first, second, shared in zip(*(column.tolist() for _, column in world.links.columns()), strict=True):
+        if first in poses:
+            noise = gtsam.noiseModel.Robust.Create(_HUBER, _noise(shared))
+            step = poses[first].between(poses[second])
+            step = gtsam.Pose3(step.rotation(), step.translation() * (growth[first] + growth[second]) / 2)
+            graph.add(gtsam.BetweenFactorPose3(first, second, step, noise))
+    _add_objects(world, graph, values, int(world.keyframes["submap"][loop.keyframe]), growth)
+    values = gtsam.LevenbergMarquardtOptimizer(graph, values).optimize()
+    free = members[~held]
+    world.move_keyframes(
+        free, np.array([values.atPose3(row).matrix() for row in free.tolist()]).reshape(-1, 4, 4), growth[free]
+    )
+
+
+def _add_objects(
+    world: Map, graph: gtsam.NonlinearFactorGraph, values: gtsam.Values, submap: int, growth: Array
+) -> None:
+    for key, each in enumerate(variables(world, submap), len(world.keyframes)):
+        values.insert(key, gtsam.Pose3(each.T_map_object))
+        measured = scaled(each.measurements(world.keyframes["T_map_camera"]), growth[each.keyframes])
+        # A round thing's heading means nothing.
+        sigmas = each.sigmas + np.eye(6)[2] * (0 if each.shape.symmetry else 100)
+        for row, T_camera_object, sigma in zip(each.keyframes.tolist(), measured, sigmas, strict=True):
+            noise = gtsam.noiseModel.Robust.Create(_HUBER, gtsam.noiseModel.Diagonal.Sigmas(sigma))
+            graph.add(gtsam.BetweenFactorPose3(row, key, gtsam.Pose3(T_camera_object), noise))
+
+
+def _spread_growth(world: Map, loop: Loop, held: Array) -> Array:
+    """Each keyframe's change of scale. In logarithms, that is linear least squares over the links."""
+    count, links = len(world.keyframes), len(world.links) + 1
+    if loop.growth == 1:
+        return np.ones(count)
+    ends = np.concatenate([world.links["first"], [loop.keyframe], world.links["second"], [loop.partner]])
+    weights = np.append(np.sqrt(world.links["shared"]), 100)
+    differences = csr_array((np.append(weights, -weights), (np.tile(np.arange(links), 2), ends)), (links, count))
+    pinned = np.where(np.isin(np.arange(count), held), 1e6, 1e-6)
+    targets = np.append(np.zeros(links - 1), weights[-1] * np.log(loop.growth))
+    return np.exp(spsolve((differences.T @ differences + diags(pinned)).tocsc(), differences.T @ targets))
+
+
+def _noise(shared: int) -> gtsam.noiseModel.Diagonal:
+    return gtsam.noiseModel.Diagonal.Sigmas(_LINK_SIGMAS * np.sqrt(100 / max(shared, 1)))

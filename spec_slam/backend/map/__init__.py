@@ -1,0 +1,1 @@
+"""The map, its culling and its file."""

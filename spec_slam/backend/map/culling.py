@@ -1,0 +1,89 @@
+"""Keeps the map's size tied to the area that it covers: bad and duplicate landmarks go, and so do repeated views."""
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from spec_slam.backend.map.history import History
+from spec_slam.backend.map.map import Map
+from spec_slam.backend.map.snapshots import hand_over_snapshots
+from spec_slam.geometry.poses import Array, separation
+
+_DEADLY_WANDER_PX2 = 9.0
+_SAME_POINT_PX, _SAME_RANGE = 2.0, 0.03
+_MERGE_SIGMA_PX = 0.5
+_SAME_VIEW, _SAME_SIGHTS = 0.2, 0.3
+_MOST_DEAD_SHARE = 0.2
+
+
+def cull(world: Map, landmarks: Array) -> None:
+    evidence = world.landmarks["evidence"][landmarks]
+    seldom_found = evidence["misses"] > 2 * evidence["hits"] + 4
+    world.remove_landmarks(landmarks[seldom_found | (evidence["wander_px2"] > _DEADLY_WANDER_PX2)])
+
+
+def merge_duplicates(world: Map, keyframe: int) -> None:
+    """Two landmarks that one keyframe sees in the same place, as happens after a loop, become the older one."""
+    rows = world.observations_from(np.array([keyframe]))
+    rows = rows[np.argsort(world.observations["landmark"][rows], kind="stable")]
+    landmarks, rays = world.observations["landmark"][rows], world.observations["measured"]["ray"][rows]
+    range_m = np.linalg.norm(
+        world.landmarks["position_m"][landmarks] - world.keyframes["T_map_camera"][keyframe, :3, 3], axis=1
+    )
+    older, younger = KDTree(rays).query_pairs(_SAME_POINT_PX / world.focal_px, output_type="ndarray").T
+    same = (np.abs(range_m[older] / range_m[younger] - 1) < _SAME_RANGE) & (landmarks[older] != landmarks[younger])
+    same &= ~np.isin(older, younger)
+    younger, first = np.unique(younger[same], return_index=True)
+    older = older[same][first]
+
+    moved = world.observations_of(landmarks[younger])
+    pair = np.searchsorted(landmarks[younger], world.observations["landmark"][moved])
+    # A keyframe that saw both keeps the survivor's own observation.
+    kept, keyframes = world.observations_of(landmarks[older]), world.observations["keyframe"].astype(np.int64)
+    existing = world.observations["landmark"][kept] * np.int64(len(world.keyframes)) + keyframes[kept]
+    new = ~np.isin(landmarks[older][pair] * np.int64(len(world.keyframes)) + keyframes[moved], existing)
+    moved, pair, measured = moved[new], pair[new], world.observations["measured"]
+    # The two patches have different centres, by an offset that is exact here and rough in other views.
+    measured["ray"][moved] += (rays[older] - rays[younger])[pair]
+    measured["ray_covariance"][moved, ::2] += (_MERGE_SIGMA_PX / world.focal_px) ** 2
+    world.observations["landmark"][moved] = landmarks[older][pair]
+    world.remove_landmarks(landmarks[younger])
+
+
+def thin_out(world: Map, history: History, window: int) -> None:
+    """Judges each keyframe once, as it leaves the window: it goes if a settled one has much the same view."""
+    keyframes = world.keyframes
+    while len(unjudged := np.flatnonzero(~keyframes["settled"][:-window])):
+        row = int(unjudged[0])
+        heir = _twin(world, row)
+        if heir is None:
+            keyframes["settled"][row] = True
+        else:
+            _hand_over_landmarks(world, row)
+            hand_over_snapshots(world, row, heir)
+            history.retire(row, heir)
+    if np.count_nonzero(world.landmarks["alive"]) < (1 - _MOST_DEAD_SHARE) * len(world.landmarks):
+        world.compact()
+
+
+def _twin(world: Map, row: int) -> int | None:
+    if world.is_held(np.array(row)):
+        return None
+    poses, landmarks = world.keyframes["T_map_camera"], world.landmarks_seen_by(np.array([row]))
+    tracked = landmarks[world.landmarks["host"][landmarks] != row]
+    others, shared = world.covisible(row)
+    others = others[world.keyframes["settled"][others] & (shared > _SAME_SIGHTS * len(tracked))]
+    if not (len(others) and len(tracked)):
+        return None
+    range_m = np.median(np.linalg.norm(world.landmarks["position_m"][tracked] - poses[row, :3, 3], axis=1))
+    distances = [np.dot(separation(poses[row], poses[other]), (1, 1 / range_m)) for other in others]
+    return int(others[np.argmin(distances)]) if min(distances) < _SAME_VIEW else None
+
+
+def _hand_over_landmarks(world: Map, row: int) -> None:
+    """Each that the keyframe hosts goes to the next that sees it, or goes with it."""
+    hosted = np.flatnonzero(world.landmarks["host"] == row)
+    rows = world.observations_of(hosted)
+    rows = rows[world.observations["keyframe"][rows] != row]
+    survivors, first = np.unique(world.observations["landmark"][rows], return_index=True)
+    world.landmarks["host"][survivors] = world.observations["keyframe"][rows[first]]
+    world.remove_landmarks(np.setdiff1d(hosted, survivors, assume_unique=True))

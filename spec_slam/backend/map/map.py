@@ -1,0 +1,245 @@
+"""Keyframes, landmarks and the observations between them. Inside the back end, each is known by its row."""
+
+from itertools import repeat
+
+import numpy as np
+
+from spec_slam.geometry.poses import Array, invert, scaled
+from spec_slam.geometry.vectors import dot, vector
+from spec_slam.runtime.jit import allocating_kernel, kernel
+from spec_slam.types.materials import PATCH
+from spec_slam.types.messages import KEYFRAME_POSE, LANDMARK, OBSERVATION, Keyframe, move_landmarks
+from spec_slam.types.table import Table, rows_of
+
+_MIN_SHARED = 10  # a few may be chance fits
+_STRETCH = 1024
+_DWARFED = 4
+_STORED_KEYFRAME = np.dtype(
+    [
+        *KEYFRAME_POSE.descr,
+        ("focal_px", "f4"),
+        ("drift", "f8", (6, 6)),  # covariance against the sub-map's anchor, in the camera frame
+        ("level", "?"),  # its sub-map's z axis points against gravity
+        ("settled", "?"),  # it has been judged worth keeping
+    ]
+)
+_STORED_LANDMARK = np.dtype([*LANDMARK.descr, ("host", "i4"), ("alive", "?")])
+_STORED_OBSERVATION = np.dtype([("keyframe", "i4"), ("landmark", "i4"), ("measured", OBSERVATION)])
+_LINK = np.dtype([("first", "i4"), ("second", "i4"), ("shared", "i4")])
+_SNAPSHOT = np.dtype(
+    [
+        ("id", "i8"),
+        ("keyframe_id", "i8"),
+        ("T_keyframe_camera", "f8", (4, 4)),  # in the keyframe's unit of odometry
+        ("down", "f4", 3),  # by the ground that it shows, in its camera's frame; or zero
+        ("examined", "?"),  # it has been searched for objects
+    ]
+)
+_OBJECT = np.dtype([("id", "i8"), ("shape_id", "i8")])
+_SIGHTING = np.dtype(
+    [
+        ("object_id", "i8"),
+        ("keyframe_id", "i8"),
+        ("T_keyframe_object", "f8", (4, 4)),
+        ("sigmas", "f4", 6),
+        ("unit_m", "f8"),
+    ]
+)
+
+
+class Map:
+    def __init__(self) -> None:
+        self.keyframes = Table(_STORED_KEYFRAME)
+        self.landmarks = Table(_STORED_LANDMARK)
+        self.observations = Table(_STORED_OBSERVATION)
+        """In the order of their keyframes."""
+        self.links = Table(_LINK)
+        """Pairs of well-connected keyframes, and how many landmarks they share."""
+        self.snapshots = Table(_SNAPSHOT)
+        self.pictures: dict[int, bytes] = {}
+        """Each snapshot itself, by its id."""
+        self.objects, self.sightings = Table(_OBJECT), Table(_SIGHTING)
+        self.patches = Table(np.dtype([("keyframe_id", "i8"), *PATCH.descr]))
+        self.shapes: dict[int, bytes] = {}
+        self.home: int | None = None
+        """The main sub-map of a finished or loaded map. Users' goals are in its frame, which never moves."""
+        self.frozen = 0
+        """While localising, this many keyframes from the start stay as they are."""
+        self.landmark_numbering = 0
+        """Changes whenever landmarks' rows do."""
+        self._landmark_rows: dict[int, int] = {}
+
+    def tables(self) -> dict[str, Table]:
+        return {name: table for name, table in vars(self).items() if isinstance(table, Table)}
+
+    @property
+    def focal_px(self) -> float:
+        return float(self.keyframes["focal_px"][-1])
+
+    def insert(self, keyframe: Keyframe) -> int:
+        """A keyframe continues the one before it; one from a new segment starts a sub-map."""
+        row, T_map_camera = len(self.keyframes), keyframe.T_odom_camera
+        continues = row > 0 and self.keyframes["segment"][-1] == keyframe.segment
+        state = {"submap": keyframe.id, "scale": 1.0, "metric": keyframe.is_ranged, "level": False}
+        if continues:
+            state = {name: self.keyframes[name][-1] for name in state}
+            T_map_camera = self.T_map_odom(row - 1) @ scaled(keyframe.odom_slip @ T_map_camera, state["scale"])
+        self.keyframes.append(
+            1,
+            id=keyframe.id,
+            segment=keyframe.segment,
+            stamp_ns=keyframe.stamp_ns,
+            T_map_camera=T_map_camera,
+            T_odom_camera=keyframe.T_odom_camera,
+            focal_px=keyframe.focal_px,
+            **state,
+        )
+        new = keyframe.new_landmarks.copy()
+        move_landmarks(new, T_map_camera, state["scale"])
+        columns = {name: new[name] for name in LANDMARK.names or ()}
+        rows = self.landmarks.append(len(new), host=row, alive=True, **columns)
+        self._landmark_rows.update(zip(new["id"].tolist(), rows.tolist(), strict=True))
+        rows, known = self._rows_of(keyframe.records["id"])
+        self.landmarks["evidence"][rows] = keyframe.records["evidence"][known]
+        rows, known = self._rows_of(keyframe.observations["id"])
+        self.observe(row, rows, keyframe.observations[known])
+        return row
+
+    def keyframe_rows(self, ids: Array) -> Array:
+        return rows_of(ids, self.keyframes["id"])
+
+    def observe(self, keyframe: int, landmarks: Array, measured: Array) -> None:
+        self.observations.append(len(landmarks), keyframe=keyframe, landmark=landmarks, measured=measured)
+
+    def link(self, first: int, second: int, shared: int) -> None:
+        if second not in self.linked_to(np.array([first])):
+            self.links.append(1, first=first, second=second, shared=shared)
+
+    def linked_to(self, keyframes: Array) -> Array:
+        first, second, count = self.links["first"], self.links["second"], len(self.keyframes)
+        return np.union1d(second[_rows_with(first, keyframes, count)], first[_rows_with(second, keyframes, count)])
+
+    def remove_landmarks(self, rows: Array) -> None:
+        """Their rows stay until `compact`."""
+        self.landmarks["alive"][rows] = False
+        for landmark_id in self.landmarks["id"][rows].tolist():
+            self._landmark_rows.pop(landmark_id, None)
+
+    def remove_keyframe(self, row: int, heir: int) -> None:
+        """`heir` takes over its links and the landmarks that it hosts. Later keyframes move up one row."""
+        links = self.links
+        own = (links["first"] == row) | (links["second"] == row)
+        others, shared = links["first"][own] + links["second"][own] - row, links["shared"][own]
+        links.keep(~own)
+        for other, count in zip(others.tolist(), shared.tolist(), strict=True):
+            if other != heir:
+                self.link(other, heir, count)
+        self.landmarks["host"][self.landmarks["host"] == row] = heir
+        self.observations.keep(self.observations["keyframe"] != row)
+        self.keyframes.keep(np.arange(len(self.keyframes)) != row)
+        for column in (links["first"], links["second"], self.landmarks["host"], self.observations["keyframe"]):
+            column -= column > row
+
+    def compact(self) -> None:
+        """Drops the rows of removed landmarks."""
+        alive = self.landmarks["alive"].copy()
+        self.observations.keep(alive[self.observations["landmark"]])
+        self.observations["landmark"][:] = (alive.cumsum() - 1)[self.observations["landmark"]]
+        self.landmarks.keep(alive)
+        self.landmark_numbering += 1
+        self._landmark_rows = {landmark_id: row for row, landmark_id in enumerate(self.landmarks["id"].tolist())}
+
+    def T_map_odom(self, keyframe: int) -> Array:
+        return self.keyframes["T_map_camera"][keyframe] @ invert(
+            scaled(self.keyframes["T_odom_camera"][keyframe], self.keyframes["scale"][keyframe])
+        )
+
+    def main_submap(self) -> int:
+        """The oldest that is not dwarfed by another, since a change moves the map frame under its users."""
+        if self.home is not None:
+            return self.home
+        submaps, first_rows, sizes = np.unique(self.keyframes["submap"], return_index=True, return_counts=True)
+        return int(submaps[np.lexsort((first_rows, _DWARFED * sizes < sizes.max()))[0]]) if len(submaps) else -1
+
+    def is_held(self, keyframes: Array) -> Array:
+        """Those that no optimisation moves: each sub-map's anchor, and the frozen ones."""
+        return (self.keyframes["submap"][keyframes] == self.keyframes["id"][keyframes]) | (keyframes < self.frozen)
+
+    def observations_from(self, keyframes: Array) -> Array:
+        """Of living landmarks."""
+        column, keyframes = self.observations["keyframe"], np.sort(keyframes).astype(np.int32)
+        spans = zip(column.searchsorted(keyframes), column.searchsorted(keyframes, "right"), strict=True)
+        rows = np.concatenate([np.arange(0), *(np.arange(*span) for span in spans)])
+        return rows[self.landmarks["alive"][self.observations["landmark"][rows]]]
+
+    def observations_of(self, landmarks: Array) -> Array:
+        return _rows_with(self.observations["landmark"], landmarks, len(self.landmarks))
+
+    def landmarks_seen_by(self, keyframes: Array) -> Array:
+        """Sorted."""
+        seen = self.observations["landmark"][self.observations_from(keyframes)]
+        oldest = seen.min(initial=len(self.landmarks))
+        return np.flatnonzero(np.bincount(seen - oldest)) + oldest
+
+    def covisible(self, keyframe: int) -> tuple[Array, Array]:
+        """The keyframes that share landmarks with this one, itself included, most shared first; and how many."""
+        rows = self.observations_of(self.landmarks_seen_by(np.array([keyframe])))
+        tally = np.bincount(self.observations["keyframe"][rows])
+        keyframes, shared = np.flatnonzero(tally), tally[tally > 0]
+        order = np.lexsort((-keyframes, -shared))
+        order = order[(shared[order] >= _MIN_SHARED) | (keyframes[order] == keyframe)]
+        return keyframes[order], shared[order]
+
+    def move_keyframes(self, keyframes: Array, T_map_camera: Array, growth: Array | float = 1.0) -> None:
+        """Landmarks go with the keyframes that host them, and what each keyframe sees grows by `growth`."""
+        motion, factors = np.tile(np.eye(4), (len(self.keyframes), 1, 1)), np.ones((len(keyframes), 6))
+        factors[:, 3:] = np.reshape(growth, (-1, 1))
+        grown = T_map_camera * factors[:, None, [3, 4, 5, 0]]
+        motion[keyframes] = grown @ np.linalg.inv(self.keyframes["T_map_camera"][keyframes])
+        self.keyframes["T_map_camera"][keyframes] = T_map_camera
+        self.keyframes["scale"][keyframes] *= growth
+        self.keyframes["drift"][keyframes] *= factors[:, None] * factors[..., None]
+        rows = _rows_with(self.landmarks["host"], keyframes, len(self.keyframes))
+        _carry(motion, rows, *(self.landmarks[name] for name in ("host", "position_m", "spread_m", "axes_m")))
+
+    def _rows_of(self, ids: Array) -> tuple[Array, Array]:
+        """The rows of the ids that are still in the map, and which ids those are."""
+        rows = np.fromiter(map(self._landmark_rows.get, ids.tolist(), repeat(-1)), np.int64, len(ids))
+        return rows[rows >= 0], rows >= 0
+
+
+@kernel
+def _carry(motion: Array, rows: Array, host: Array, positions_m: Array, spreads_m: Array, axes_m: Array) -> None:
+    for row in rows:
+        pose = motion[host[row]]
+        _move(pose, positions_m[row], 1.0)
+        for direction in (spreads_m[row], axes_m[row, 0], axes_m[row, 1]):
+            _move(pose, direction, 0.0)
+
+
+@kernel
+def _move(pose: Array, values: Array, w: float) -> None:
+    before = vector(values)
+    for axis in range(3):
+        values[axis] = dot(vector(pose[axis]), before) + w * pose[axis, 3]
+
+
+def _rows_with(column: Array, wanted: Array, limit: int) -> Array:
+    return _scan(column, wanted.astype(np.int64), limit)
+
+
+@allocating_kernel
+def _scan(column: Array, wanted: Array, limit: int) -> Array:
+    """Stretches that hold only older values are passed over at memory speed, so a large map costs little more."""
+    chosen, oldest = np.zeros(limit, np.bool_), limit
+    for value in wanted:
+        chosen[value], oldest = True, min(oldest, value)
+    rows, count = np.empty(len(column), np.int64), 0
+    for start in range(0, len(column), _STRETCH):
+        stretch, newest = column[start : start + _STRETCH], np.int32(0)
+        for at in range(len(stretch)):
+            newest = max(newest, stretch[at])
+        for at in range(len(stretch) if newest >= oldest else 0):
+            rows[count] = start + at
+            count += chosen[stretch[at]]
+    return rows[:count]

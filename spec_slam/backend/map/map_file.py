@@ -1,0 +1,178 @@
+"""`map.db`: the map's columns in SQLite, in checksummed blocks. docs/map_format.md gives the format.
+
+A save rewrites only the blocks that changed, in one transaction, so it is both quick and all-or-nothing.
+"""
+
+import fcntl
+import os
+import sqlite3
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+import numpy as np
+
+from spec_slam.backend.map.map import Map
+from spec_slam.errors import InputError, OutputError
+from spec_slam.geometry.poses import Array
+from spec_slam.types.snapshot import content_id
+
+VERSION = 2
+_SINCE_FORMAT = {"snapshots": 2, "objects": 2, "sightings": 2, "patches": 2}  # in an older file, such a table is empty
+_APPLICATION_ID = int.from_bytes(b"SPSL")
+_BLOCK_BYTES = 1 << 16
+_NEVER_EDITED = ("landmarks.patch", "landmarks.descriptor")  # most of the map
+_SCHEMA = f"""
+    PRAGMA application_id = {_APPLICATION_ID};
+    PRAGMA user_version = {VERSION};
+    CREATE TABLE facts (name TEXT PRIMARY KEY, value INTEGER NOT NULL);
+    CREATE TABLE blocks (name TEXT, number INTEGER, crc INTEGER NOT NULL, data BLOB, PRIMARY KEY (name, number));
+    CREATE TABLE pictures (id INTEGER PRIMARY KEY, data BLOB NOT NULL);
+    CREATE TABLE shapes (id INTEGER PRIMARY KEY, data BLOB NOT NULL);
+"""
+
+
+class MapWriter:
+    """Keeps one file up to date. The first save replaces whatever is there."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self._locks = path, ExitStack()
+        self._written: dict[tuple[str, int], int] | None = None
+        self._numbering = -1
+        if path.exists():
+            self._lock(path)
+
+    def save(self, world: Map) -> None:
+        partial = self.path.with_name(f"{self.path.name}.{os.getpid()}.partial")
+        try:
+            if self._written is not None and self.path.exists():
+                self._written = _write(self.path, world, self._written, world.landmark_numbering == self._numbering)
+                self._numbering = world.landmark_numbering
+                return
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            try:
+                written = _write(partial, world, None, False)
+                self._lock(partial)
+                # A journal that a killed writer left would be played back into the new file.
+                self.path.with_name(f"{self.path.name}-journal").unlink(missing_ok=True)
+                partial.replace(self.path)
+                self._written, self._numbering = written, world.landmark_numbering
+            finally:
+                partial.unlink(missing_ok=True)
+        except (OSError, sqlite3.Error) as error:
+            raise OutputError(f"cannot save the map to {self.path}: {error}") from None
+
+    def close(self) -> None:
+        self._locks.close()
+
+    def _lock(self, path: Path) -> None:
+        try:
+            fcntl.flock(self._locks.enter_context(path.open("rb")), fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise OutputError(f"{path} is being written by another run; stop that one, or only localise") from None
+        except OSError as error:
+            raise OutputError(f"cannot save the map to {path}: {error.strerror}") from None
+
+
+def read_map(path: Path) -> Map:
+    if not path.is_file():
+        raise InputError(f"the map {path} {'is not a file' if path.exists() else 'does not exist'}")
+    try:
+        with closing(sqlite3.connect(path)) as database:
+            database.executescript("PRAGMA trusted_schema = OFF; PRAGMA query_only = ON; BEGIN")
+            (kind,), (version,) = (
+                database.execute(f"PRAGMA {name}").fetchone() for name in ("application_id", "user_version")
+            )
+            if kind != _APPLICATION_ID:
+                raise InputError(f"{path} is not a spec_slam map")
+            if version > VERSION:
+                raise InputError(
+                    f"{path} has map format {version}, and this release reads up to {VERSION}; upgrade spec_slam"
+                )
+            return _read(database, version)
+    except (sqlite3.Error, ValueError, LookupError, TypeError) as error:
+        raise InputError(f"{path} is damaged, or is not a spec_slam map: {error}") from None
+
+
+def _blocks(world: Map) -> Iterator[tuple[str, int, Array]]:
+    for table_name, table in world.tables().items():
+        for name, column in table.columns():
+            data = column.reshape(-1).view(np.uint8)
+            for number, start in enumerate(range(0, len(data), _BLOCK_BYTES)):
+                yield f"{table_name}.{name}", number, data[start : start + _BLOCK_BYTES]
+
+
+def _write(
+    path: Path, world: Map, before: dict[tuple[str, int], int] | None, same_rows: bool
+) -> dict[tuple[str, int], int]:
+    """Gives each block's checksum. `before` holds those that the file has; None makes the file."""
+    written = {}
+    with closing(sqlite3.connect(path)) as database, database:
+        if before is None:
+            database.executescript(f"BEGIN; {_SCHEMA}")
+            before = {}
+        facts = {name: len(table) for name, table in world.tables().items()} | {"main_submap": world.main_submap()}
+        database.executemany("REPLACE INTO facts VALUES (?, ?)", facts.items())
+        for name, number, data in _blocks(world):
+            settled = same_rows and name in _NEVER_EDITED and (name, number + 1) in before
+            written[name, number] = crc = before[name, number] if settled else zlib.crc32(data.data)
+            if crc != before.get((name, number)):
+                database.execute("REPLACE INTO blocks VALUES (?, ?, ?, ?)", (name, number, crc, data.data))
+        database.executemany("DELETE FROM blocks WHERE name = ? AND number = ?", before.keys() - written.keys())
+        for name, blobs in (("pictures", world.pictures), ("shapes", world.shapes)):
+            stored = {key for (key,) in database.execute(f"SELECT id FROM {name}")}
+            database.executemany(f"DELETE FROM {name} WHERE id = ?", zip(stored - blobs.keys(), strict=True))
+            database.executemany(
+                f"INSERT INTO {name} VALUES (?, ?)", (row for row in blobs.items() if row[0] not in stored)
+            )
+    return written
+
+
+def _read(database: sqlite3.Connection, version: int) -> Map:
+    if {kind for (kind,) in database.execute("SELECT type FROM sqlite_master")} - {"table", "index"}:
+        raise ValueError("it has views or triggers")
+    world, facts = Map(), dict(database.execute("SELECT name, value FROM facts"))
+    for table_name, table in world.tables().items():
+        if version < _SINCE_FORMAT.get(table_name, 0):
+            continue
+        columns = {}
+        for name, column in table.columns():
+            query = "SELECT crc, data FROM blocks WHERE name = ? ORDER BY number"
+            blocks = database.execute(query, (f"{table_name}.{name}",)).fetchall()
+            if any(zlib.crc32(data) != crc for crc, data in blocks):
+                raise ValueError(f"a checksum of {table_name}.{name} is wrong")
+            values = np.frombuffer(b"".join(data for _, data in blocks), column.dtype)
+            columns[name] = values.reshape(facts[table_name], *column.shape[1:])
+        table.append(facts[table_name], **columns)
+    world.pictures = _read_blobs(database, "pictures", world.snapshots["id"])
+    world.shapes = _read_blobs(database, "shapes", world.objects["shape_id"])
+    if not np.isin(
+        np.concatenate([table["keyframe_id"] for table in (world.snapshots, world.sightings, world.patches)]),
+        world.keyframes["id"],
+    ).all():
+        raise ValueError("it refers to keyframes that it lacks")
+    for rows, table in (
+        (world.landmarks["host"], world.keyframes),
+        (world.observations["keyframe"], world.keyframes),
+        (world.observations["landmark"], world.landmarks),
+        (np.append(world.links["first"], world.links["second"]), world.keyframes),
+    ):
+        if ((rows < 0) | (rows >= len(table))).any():
+            raise ValueError("it refers to rows that it lacks")
+    if (np.diff(world.observations["keyframe"]) < 0).any():
+        raise ValueError("its observations are out of order")
+    if len(world.keyframes):
+        if facts["main_submap"] not in world.keyframes["submap"]:
+            raise ValueError("it lacks its main sub-map")
+        world.home = facts["main_submap"]
+    world.keyframes["settled"][:] = True
+    world.compact()
+    return world
+
+
+def _read_blobs(database: sqlite3.Connection, name: str, ids: Array) -> dict[int, bytes]:
+    blobs = {content_id(data): data for (data,) in database.execute(f"SELECT data FROM {name}")} if len(ids) else {}
+    if blobs.keys() != set(ids.tolist()):
+        raise ValueError(f"one of its {name} is missing, or has a wrong checksum")
+    return blobs

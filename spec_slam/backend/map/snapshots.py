@@ -1,0 +1,69 @@
+"""The snapshots in the map. Each follows a keyframe, and together they say which way is down."""
+
+import numpy as np
+
+from spec_slam.backend.map.map import Map
+from spec_slam.geometry.planes import nearest_ground
+from spec_slam.geometry.poses import Array, invert, scaled, transform
+from spec_slam.types.snapshot import PLACE, Snapshot, Survey, content_id
+
+_INHERITED = 2
+_VOTERS, _AGREE_COSINE = 200, np.cos(0.05)
+
+
+def keep_snapshot(world: Map, keyframe_id: int, data: bytes) -> None:
+    if (key := content_id(data)) in world.pictures:
+        return
+    world.pictures[key] = data
+    snapshot, down = Snapshot.from_bytes(data), np.zeros(3)
+    if (
+        not snapshot.is_mounted
+        and (plane := nearest_ground(snapshot.rays(), snapshot.dense_inverse_depth_per_m())) is not None
+    ):
+        down = plane / np.linalg.norm(plane)
+    world.snapshots.append(1, id=key, keyframe_id=keyframe_id, T_keyframe_camera=snapshot.T_keyframe_camera, down=down)
+
+
+def hand_over_snapshots(world: Map, row: int, heir: int) -> None:
+    """The heir keeps its own and the newest of the others, so the map follows changes yet grows only with its area."""
+    table, ids, poses = world.snapshots, world.keyframes["id"], world.keyframes["T_map_camera"]
+    T_heir_keyframe = scaled(invert(poses[heir]) @ poses[row], 1 / world.keyframes["scale"][heir])
+    for followers, pose in ((table, "T_keyframe_camera"), (world.sightings, "T_keyframe_object")):
+        moved = followers["keyframe_id"] == ids[row]
+        followers[pose][moved], followers["keyframe_id"][moved] = T_heir_keyframe @ followers[pose][moved], ids[heir]
+    moved, positions_m = world.patches["keyframe_id"] == ids[row], world.patches["position_m"]
+    positions_m[moved], world.patches["keyframe_id"][moved] = transform(T_heir_keyframe, positions_m[moved]), ids[heir]
+    dropped = np.flatnonzero(table["keyframe_id"] == ids[heir])[1:-_INHERITED]
+    for key in table["id"][dropped].tolist():
+        del world.pictures[key]
+    table.keep(~np.isin(np.arange(len(table)), dropped))
+
+
+def survey(world: Map) -> Survey:
+    keyframes, (rows, poses) = world.keyframes, _placed(world, world.main_submap())
+    places, hosts = np.empty(len(rows), PLACE), world.keyframe_rows(world.snapshots["keyframe_id"][rows])
+    places["id"], places["examined"] = world.snapshots["id"][rows], world.snapshots["examined"][rows]
+    places["T_map_camera"], places["unit_m"] = poses, keyframes["scale"][hosts]
+    return Survey(places, bool(keyframes["metric"][hosts].all()), int(keyframes["stamp_ns"][-1:].sum()))
+
+
+def down_by_floor(world: Map, submap: int) -> Array | None:
+    """In the map frame, if most of the snapshots that show a floor or a table agree on it."""
+    rows, poses = _placed(world, submap)
+    votes = np.einsum("nij,nj->ni", poses[:, :3, :3], world.snapshots["down"][rows])
+    votes = votes[votes.any(1)]
+    if not len(votes):
+        return None
+    votes = votes[:: len(votes) // _VOTERS + 1]
+    agree = votes @ votes.T > _AGREE_COSINE
+    majority = votes[agree[agree.sum(1).argmax()]]
+    down = np.median(majority, axis=0)
+    return down / np.linalg.norm(down) if 2 * len(majority) > len(votes) else None
+
+
+def _placed(world: Map, submap: int) -> tuple[Array, Array]:
+    """The rows of a sub-map's snapshots, and T_map_camera of each."""
+    keyframes, hosts = world.keyframes, world.keyframe_rows(world.snapshots["keyframe_id"])
+    rows = np.flatnonzero(keyframes["submap"][hosts] == submap)
+    offsets = scaled(world.snapshots["T_keyframe_camera"][rows], keyframes["scale"][hosts[rows]])
+    return rows, keyframes["T_map_camera"][hosts[rows]] @ offsets

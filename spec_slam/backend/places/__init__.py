@@ -1,0 +1,1 @@
+"""Place recognition: finding, verifying and validating loops."""

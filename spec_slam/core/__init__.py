@@ -1,1 +1,0 @@
-"""Poses, cameras, messages, configuration and errors."""

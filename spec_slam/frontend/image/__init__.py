@@ -1,0 +1,1 @@
+"""What is measured in one frame: corners, patches, depth and stereo."""

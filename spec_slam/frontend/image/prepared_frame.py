@@ -1,0 +1,102 @@
+"""A frame, prepared for tracking: what is costly to derive from it is derived once, and only on demand."""
+
+from functools import cached_property
+
+import numpy as np
+
+from spec_slam.frontend.image import features
+from spec_slam.frontend.image.depth import DepthReader, Planes
+from spec_slam.frontend.image.pyramid import Pyramid
+from spec_slam.frontend.image.sensor_noise import SensorNoise
+from spec_slam.frontend.image.stereo import StereoReader
+from spec_slam.geometry.camera import at_unit_depth, points_at
+from spec_slam.geometry.poses import Array, nudged
+from spec_slam.types.frame import Frame
+from spec_slam.types.messages import FEATURE, OBSERVATION
+from spec_slam.uncertainty.network import Mask, UncertaintyNetwork
+from spec_slam.uncertainty.trust import depth_is_sound, prior_slide_px2
+
+_CORNER_SIGMA_PX = 1.0  # of a detection, in its level's pixels
+_NEGLIGIBLE_SKEW = 1e-4
+_ROUGH_DEPTH_M = 3.0
+
+
+class View:
+    def __init__(
+        self, frame: Frame, network: UncertaintyNetwork | None, noise: SensorNoise, max_depth_m: float
+    ) -> None:
+        self.frame, self.camera, self.noise = frame, frame.camera, noise
+        self.pyramid = Pyramid(frame.image)
+        self.depth = (
+            StereoReader(frame, self.pyramid.levels[0])
+            if frame.right
+            else DepthReader(frame.depth_m, frame.camera, max_depth_m)
+        )
+        self._network, self.is_masked = network, network is not None
+        self.skew = np.zeros(6)
+        """See frontend.rolling_shutter. Points and observations are as at the instant of the middle row."""
+
+    @cached_property
+    def mask(self) -> Mask:
+        if self._network is None:
+            return Mask.all_clear(self.camera.width, self.camera.height)
+        return self._network.predict(self.frame.image, self.frame.depth_m)
+
+    @cached_property
+    def corners(self) -> Array:
+        corners = features.detect(self.pyramid, self.mask)
+        if not self.camera.fisheye:
+            return corners
+        seen_again = self.camera.project(at_unit_depth(self.camera.rays(corners["pixel"])))
+        return corners[np.isfinite(seen_again[:, 0])]
+
+    @cached_property
+    def corner_planes(self) -> Planes:
+        return self.depth.planes(self.camera.rays(self.corners["pixel"]), 2)
+
+    def features(self) -> Array:
+        """The corners, as observations to match by descriptor."""
+        pixels = self.corners["pixel"]
+        view_dependence, depth_fault = self.mask.at(pixels)
+        variance_px2 = _CORNER_SIGMA_PX**2 * 2.0 ** self.corners["level"] + prior_slide_px2(view_dependence)
+        found = np.zeros(len(pixels), FEATURE)
+        found["observation"] = self.observe(pixels, variance_px2[:, None] * [1, 0, 1], planes=self.corner_planes)
+        found["observation"]["inverse_depth_weight_m"] *= 0.5 * depth_is_sound(view_dependence, depth_fault)
+        found["descriptor"] = self.corners["descriptor"]
+        return found
+
+    def ranged_corners(self) -> tuple[Array, Array]:
+        """Those with a depth reading, and their positions."""
+        ranged = self.corner_planes.support > 0
+        rays = self.camera.rays(self.corners["pixel"][ranged])
+        return self.corners[ranged], points_at(rays, 1 / self.corner_planes.inverse_depth_per_m[ranged])
+
+    def phase(self, pixels: Array) -> Array:
+        """When each pixel was exposed, from -0.5 to 0.5 of the readout."""
+        return pixels[:, 1] / self.camera.height - 0.5
+
+    def project(self, points: Array, skew: Array) -> Array:
+        pixels = self.camera.project(points)
+        for _ in range(2 if np.abs(skew).max() > _NEGLIGIBLE_SKEW else 0):
+            pixels = self.camera.project(nudged(points, skew, -self.phase(pixels)))
+        return pixels
+
+    def observe(
+        self, pixels: Array, covariance_px2: Array, depth_m: Array | None = None, planes: Planes | None = None
+    ) -> Array:
+        """Observations at these pixels, with the depth under them and the sensor's noise.
+
+        Undoing the skew takes a rough depth: `depth_m` if it is known, else the sensor's.
+        """
+        rays = self.camera.rays(pixels)
+        planes = planes or self.depth.planes(rays)
+        if depth_m is None:
+            depth_m = 1 / np.where(planes.support > 0, planes.inverse_depth_per_m, 1 / _ROUGH_DEPTH_M)
+        points = nudged(points_at(rays, depth_m), self.skew, self.phase(pixels))
+        covariance_px2 = covariance_px2 + self.noise.pixel_sigma_px**2 * np.array([1, 0, 1])
+        observations = np.zeros(len(pixels), OBSERVATION)
+        observations["ray"] = points[:, :2] / points[:, 2:]
+        observations["ray_covariance"] = self.camera.ray_covariances(rays, covariance_px2)
+        observations["inverse_depth_per_m"] = planes.inverse_depth_per_m * depth_m / points[:, 2]
+        observations["inverse_depth_weight_m"] = self.noise.depth_weights(planes, self.depth.sigma_per_m)
+        return observations

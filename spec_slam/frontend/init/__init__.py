@@ -1,0 +1,1 @@
+"""Initialisation of a single camera."""

@@ -1,0 +1,1 @@
+"""The tracker's landmarks: making, finding, filtering and scoring them."""

@@ -1,0 +1,136 @@
+"""Where the camera is in odom, and where it should be next."""
+
+import math
+
+import numpy as np
+
+from spec_slam.frontend.imu_propagation import Inertia
+from spec_slam.geometry.poses import (
+    T_BODY_OPTICAL,
+    Array,
+    from_twist,
+    invert,
+    levelling,
+    make_pose,
+    scaled,
+    separation,
+    to_twist,
+)
+from spec_slam.types.frame import Frame
+
+_LONGEST_PREDICTION_S = 0.35
+_FASTEST_WHEELS_M_S = 20.0  # beyond this, their odometry was reset
+_SLIP_SHARE, _VEER_RAD_PER_M = 0.04, 0.02
+_IMU_TURN_RAD_S, _IMU_SPEED_M_S, _IMU_ACCELERATION_M_S2 = 0.004, 0.03, 0.1
+_LONGEST_INERTIAL_S = 3.0
+_ACCELERATION_M_S2, _SPEED_M_S, _TURN_RAD_S = 8.0, 1.0, 1.0  # by which a camera may depart from steady motion
+_ANYWHERE_S = 100.0
+
+
+class Motion:
+    def __init__(self) -> None:
+        self.T_odom_camera, self.velocity = T_BODY_OPTICAL, np.zeros(6)
+        self.inertia = Inertia()
+        self.metres_per_unit = 0.0
+        """0 while a single camera's scale is unknown."""
+        self._frame: Frame | None = None
+        self._blind = np.zeros(3)  # radians and metres by the wheels, and seconds by the IMU
+
+    @property
+    def is_coasting(self) -> bool:
+        return bool(self._blind.any())
+
+    @property
+    def has_velocity(self) -> bool:
+        return bool(self.velocity.any())
+
+    def stand_upright(self) -> None:
+        """At the start, so that odom's z is roughly up even if the camera is held askew."""
+        if (down := self.inertia.rough_down()) is not None:
+            self.T_odom_camera = levelling(self.T_odom_camera[:3, :3] @ down) @ self.T_odom_camera
+
+    def can_predict(self, frame: Frame) -> bool:
+        return self._elapsed_s(frame) > 0
+
+    def leeway_m(self, frame: Frame) -> float:
+        """How far from the steady guess a camera can well have strayed."""
+        elapsed_s = self._elapsed_s(frame)
+        return elapsed_s * (_ACCELERATION_M_S2 * elapsed_s / 2 + _SPEED_M_S * (not self.has_velocity))
+
+    def blind_reach(self, frame: Frame) -> tuple[float, float]:
+        """How far the camera can well have turned and gone since the last pose, with nothing to go by."""
+        gap_s = (frame.stamp_ns - self._frame.stamp_ns) * 1e-9 if self._frame else 0.0
+        gap_s = gap_s if 0 <= gap_s < _ANYWHERE_S else _ANYWHERE_S
+        turn_rad_s, speed = math.hypot(*self.velocity[:3]), math.hypot(*self.velocity[3:])
+        return min((turn_rad_s + _TURN_RAD_S) * gap_s, math.pi), (speed + _SPEED_M_S) * gap_s
+
+    def blind_covariance(self, frame: Frame) -> Array:
+        """That reach is two deviations."""
+        return np.diag(np.repeat(self.blind_reach(frame), 3) ** 2 / 4)
+
+    def steady_guess(self, frame: Frame) -> Array:
+        return self.T_odom_camera @ from_twist(self.velocity * self._elapsed_s(frame))
+
+    def measured_guess(self, frame: Frame) -> Array | None:
+        """By the wheels or the IMU, if there are any. While vision works, the gyroscope is all that is needed."""
+        if (pose := self._by_wheels(frame)) is not None:
+            return pose
+        if self.is_coasting:
+            return self.inertia.pose_at(frame.stamp_ns)
+        turn = self.inertia.turn_to(frame.stamp_ns)
+        return (
+            None if turn is None else self.T_odom_camera @ make_pose(turn, self.velocity[3:] * self._elapsed_s(frame))
+        )
+
+    def velocity_to(self, frame: Frame, T_odom_camera: Array) -> Array:
+        elapsed_s = self._elapsed_s(frame)
+        return to_twist(invert(self.T_odom_camera) @ T_odom_camera) / elapsed_s if elapsed_s else np.zeros(6)
+
+    def advance(self, frame: Frame, T_odom_camera: Array) -> None:
+        self.velocity = self.velocity_to(frame, T_odom_camera)
+        self.T_odom_camera, self._frame, self._blind = T_odom_camera, frame, np.zeros(3)
+        self.inertia.note_pose(frame.stamp_ns, T_odom_camera)
+
+    def coast(self, frame: Frame) -> bool:
+        """Goes on without vision, if another sensor allows."""
+        if (pose := self._by_wheels(frame)) is not None:
+            turn_rad, shift = separation(self.T_odom_camera, pose)
+            blind = self._blind + np.array([turn_rad, shift * self.metres_per_unit + 1e-9, 0])
+        elif (
+            self._frame
+            and self._blind[2] < _LONGEST_INERTIAL_S
+            and (pose := self.inertia.pose_at(frame.stamp_ns)) is not None
+        ):
+            blind = self._blind + np.array([0, 0, (frame.stamp_ns - self._frame.stamp_ns) * 1e-9])
+        else:
+            self._blind = np.zeros(3)
+            self.inertia.forget_poses()
+            return False
+        self.advance(frame, pose)
+        self._blind = blind
+        return True
+
+    def coasting_covariance(self) -> Array:
+        """Of all the way since vision last gave a pose. Sensors err alike from step to step, so deviations add up."""
+        turned_rad, travelled_m, time_s = self._blind
+        turn_rad = 0.002 + _SLIP_SHARE * turned_rad + _VEER_RAD_PER_M * travelled_m + _IMU_TURN_RAD_S * time_s
+        shift_m = 0.005 + (_SLIP_SHARE + turn_rad / 2) * travelled_m
+        shift_m += (_IMU_SPEED_M_S + _IMU_ACCELERATION_M_S2 * time_s / 2) * time_s
+        return np.diag([turn_rad**2] * 3 + [(shift_m / (self.metres_per_unit or 1)) ** 2] * 3)
+
+    def coasting_sigma_m(self) -> float:
+        return math.sqrt(self.coasting_covariance()[3, 3]) * self.metres_per_unit
+
+    def _by_wheels(self, frame: Frame) -> Array | None:
+        if self._frame is None or self._frame.T_wheels_camera is None or frame.T_wheels_camera is None:
+            return None
+        step = invert(self._frame.T_wheels_camera) @ frame.T_wheels_camera
+        possible = np.linalg.norm(step[:3, 3]) < _FASTEST_WHEELS_M_S * (frame.stamp_ns - self._frame.stamp_ns) * 1e-9
+        return (
+            self.T_odom_camera @ scaled(step, 1 / self.metres_per_unit) if possible and self.metres_per_unit else None
+        )
+
+    def _elapsed_s(self, frame: Frame) -> float:
+        """0 if the last frame is too long ago to predict from."""
+        elapsed_s = (frame.stamp_ns - self._frame.stamp_ns) * 1e-9 if self._frame else 0.0
+        return elapsed_s * (0 < elapsed_s < _LONGEST_PREDICTION_S)

@@ -1,0 +1,113 @@
+"""One look at the local map from a guessed pose: choose landmarks, align their patches, weigh, solve, judge."""
+
+import numpy as np
+
+from spec_slam.frontend.image.depth import no_planes
+from spec_slam.frontend.image.prepared_frame import View
+from spec_slam.frontend.landmarks.landmark_maturity import is_proven, solve_by_seniority
+from spec_slam.frontend.landmarks.local_map import LocalMap
+from spec_slam.frontend.landmarks.patch_search import Search, search
+from spec_slam.frontend.pose_estimate import MIN_INLIERS, Fix
+from spec_slam.geometry.camera import points_at
+from spec_slam.geometry.poses import Array, invert, nudged, transform
+from spec_slam.runtime.jit import kernel
+from spec_slam.solvers.residuals import ray_chi2
+from spec_slam.uncertainty.trust import sensor_depth_applies, slide_px2, trust, weighted
+
+_INLIER_CHI2, _INLIER_PX = 16.0, 1.5
+_HALF_SUPPORT_PX2 = 2.0
+_BORDER_PX = 6
+_SHARED_DOUBT = 30.0
+_RETRY_AFTER_MISSES = 4
+_TELLING_REACH_PX = 2.0
+
+
+def look(view: View, local_map: LocalMap, T_odom_guess: Array, skew_doubt: Array, budget: int, turn: int) -> Fix | None:
+    landmarks, T_camera_odom = local_map.landmarks, invert(T_odom_guess)
+    tried = _choose(view, local_map, T_camera_odom, budget, turn)
+    seen = search(view, landmarks, tried, T_camera_odom)
+    rows, seen = tried[seen.found], seen.successes()
+    if len(rows) < MIN_INLIERS:
+        return None
+
+    evidence, positions_m, phase = landmarks["evidence"][rows], landmarks["position_m"][rows], view.phase(seen.pixels)
+    observations, noisy = _weigh(view, seen, landmarks["id"][rows], evidence)
+    solution = solve_by_seniority(positions_m, noisy, is_proven(evidence), T_odom_guess, phase, skew_doubt)
+
+    skew_error = skew_doubt @ solution.skew_deviations
+    straightened = nudged(points_at(observations["ray"], seen.points[:, 2]), skew_error, phase)
+    observations["ray"] = noisy["ray"] = straightened[:, :2] / straightened[:, 2:]
+    skew, points = view.skew + skew_error, transform(invert(solution.T_world_camera), positions_m)
+    inliers, supports = _judge(seen, view.camera.project(nudged(points, skew, -phase)), solution.residuals)
+    return Fix(
+        solution=solution,
+        skew=skew,
+        tried=tried,
+        expected_support=float(local_map.tracks["support"][tried] @ is_proven(landmarks["evidence"][tried])),
+        guess_error_px=_guess_error_px(seen, supports),
+        rows=rows,
+        pixels=seen.pixels,
+        points=points,
+        observations=observations,
+        weighted=noisy,
+        proven=is_proven(evidence),
+        inliers=inliers,
+        supports=supports,
+    )
+
+
+def _choose(view: View, local_map: LocalMap, T_camera_odom: Array, budget: int, turn: int) -> Array:
+    """Landmarks that keep failing may only be hidden, so they take turns instead of being dropped."""
+    pixels = view.camera.project(transform(T_camera_odom, local_map.landmarks["position_m"]))
+    visible = np.flatnonzero(view.camera.contains(pixels, _BORDER_PX))
+    misses = local_map.tracks["misses_in_a_row"][visible]
+    rows = visible[(misses < _RETRY_AFTER_MISSES) | ((visible + turn) % _RETRY_AFTER_MISSES == 0)]
+    if len(rows) <= budget:
+        return rows
+    evidence = local_map.landmarks["evidence"][rows]
+    reliability = (evidence["hits"] + 1) / (evidence["hits"] + evidence["misses"] + 2)
+    merit = (reliability + local_map.tracks["support"][rows]) * trust(slide_px2(evidence))
+    return np.sort(rows[np.argsort(-merit, kind="stable")[:budget]])
+
+
+def _weigh(view: View, seen: Search, ids: Array, evidence: Array) -> tuple[Array, Array]:
+    """The observations with the sensor's noise, and with their landmarks' uncertainty too."""
+    planes = None if view.depth.every_frame else no_planes(len(ids))
+    observations = view.observe(seen.pixels, seen.covariance_px2, seen.points[:, 2], planes)
+    observations["id"] = ids
+    noisy = weighted(observations, evidence, view.camera.focal_px)
+    _add_range_uncertainty(noisy, seen.points, seen.spread_m)
+    noisy["inverse_depth_weight_m"] *= sensor_depth_applies(evidence)
+    return observations, noisy
+
+
+@kernel
+def _add_range_uncertainty(observations: Array, points: Array, spread_m: Array) -> None:
+    """A landmark whose range is unsure says little along its epipolar line, and as much as ever across it.
+
+    Guessed ranges err alike, so they count for less still: many of them must not outvote a few measured ones.
+    """
+    for i in range(len(points)):
+        seen, z, outward = observations[i], points[i, 2], spread_m[i, 2] / points[i, 2]
+        doubt = (1 + _SHARED_DOUBT * abs(outward)) / z
+        x, y = doubt * (spread_m[i, 0] - points[i, 0] * outward), doubt * (spread_m[i, 1] - points[i, 1] * outward)
+        seen.ray_covariance[0] += x * x
+        seen.ray_covariance[1] += x * y
+        seen.ray_covariance[2] += y * y
+        seen.inverse_depth_weight_m /= np.sqrt(1 + (seen.inverse_depth_weight_m * doubt * outward) ** 2)
+
+
+def _judge(seen: Search, expected_px: Array, residuals: Array) -> tuple[Array, Array]:
+    """Which are inliers, and how firmly each confirms the pose."""
+    error_px2 = np.fmin(_squared_lengths(expected_px - seen.pixels), 1e6)
+    inliers = (ray_chi2(residuals) < _INLIER_CHI2) | (error_px2 < _INLIER_PX**2)
+    return inliers, inliers / (1 + (error_px2 + seen.variance_px2) / _HALF_SUPPORT_PX2)
+
+
+def _guess_error_px(seen: Search, supports: Array) -> float:
+    telling = supports * (_squared_lengths(seen.reach_px) < _TELLING_REACH_PX**2)
+    return float(np.sqrt(_squared_lengths(seen.pixels - seen.guesses)) @ telling / (telling.sum() + 1e-9))
+
+
+def _squared_lengths(offsets_px: Array) -> Array:
+    return offsets_px[:, 0] ** 2 + offsets_px[:, 1] ** 2

@@ -1,0 +1,1 @@
+"""Poses, cameras, lenses and planes."""

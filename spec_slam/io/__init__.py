@@ -1,0 +1,1 @@
+"""Recordings, cameras and files, in the formats of the outside world."""

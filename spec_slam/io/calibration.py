@@ -1,0 +1,142 @@
+"""A rig's calibration, and the files that users have it in."""
+
+import json
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from spec_slam.config import InputConfig
+from spec_slam.errors import InputError
+from spec_slam.geometry.camera import Camera
+from spec_slam.geometry.poses import Array, invert, orthonormalised
+from spec_slam.io.text_files import parse_number, parse_yaml, read_lines, read_text
+
+_SAME_ASPECT = 0.01
+_PINHOLES = ("plumb_bob", "rational_polynomial", "radtan", "radial-tangential", "none", "")
+_FISHEYES = ("equidistant", "equi", "fisheye", "kannala_brandt")
+
+
+@dataclass(frozen=True)
+class Calibration:
+    origin: str
+    intrinsics: tuple[float, ...]
+    """fx fy cx cy"""
+    distortion: tuple[float, ...] = ()
+    size: tuple[int, int] | None = None
+    """Of the images that it was made for, if that is known."""
+    model: str = "plumb_bob"
+    readout_s: float | None = None
+    T_camera_imu: Array | None = None
+    imu_lead_s: float = 0.0
+    right: "Calibration | None" = None
+    T_left_right: Array | None = None
+
+    def camera(self, width: int, height: int) -> Camera:
+        size, (fx, fy, cx, cy), fisheye = self.size or (width, height), self.intrinsics, self.model in _FISHEYES
+        try:
+            if not (fisheye or self.model in _PINHOLES):
+                raise InputError(
+                    f"the distortion model is {self.model!r}; expected plumb_bob, rational_polynomial or equidistant"
+                )
+            distortion = self.distortion[: 4 if fisheye and not any(self.distortion[4:]) else None]
+            camera = Camera(*size, fx, fy, cx, cy, distortion if any(distortion) else (), fisheye, self.readout_s)
+            if abs(size[0] * height / (size[1] * width) - 1) > _SAME_ASPECT:
+                raise InputError(f"it is for {size[0]}x{size[1]} images, and these are {width}x{height}, another shape")
+            return camera if size == (width, height) else camera.resized(width, height)
+        except InputError as error:
+            raise InputError(f"{self.origin}: {error}") from None
+
+
+def given_calibration(config: InputConfig) -> Calibration | None:
+    return read_calibration(Path(config.calibration).expanduser()) if config.calibration else None
+
+
+def read_calibration(path: Path) -> Calibration:
+    kind = path.suffix.lower()
+    if kind not in (".yaml", ".yml", ".json"):
+        return _from_numbers(path)
+    try:
+        if kind == ".json":
+            return _from_gyroflow(json.loads(read_text(path)), str(path))
+        document = read_sensor_yaml(path)
+        return _from_kalibr(document, str(path)) if "cam0" in document else camera_from_yaml(document, str(path))
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
+        expected = "a Gyroflow lens profile" if kind == ".json" else "a ROS or Kalibr calibration"
+        raise InputError(f"{path} is not {expected}: {'it lacks ' * isinstance(error, KeyError)}{error}") from None
+
+
+def read_sensor_yaml(path: Path) -> Any:
+    """OpenCV writes a first line and tags that are not quite YAML."""
+    return parse_yaml(re.sub(r"\A%YAML:1\.0|!!opencv-matrix", "", read_text(path)), path, InputError)
+
+
+def rigid_pose(numbers: Any) -> Array:
+    pose = np.array(numbers, float).reshape(4, 4)
+    if not (np.abs(pose[:3, :3].T @ pose[:3, :3] - np.eye(3)).max() < 0.01 and np.isfinite(pose).all()):
+        raise ValueError("a transform is not rigid")
+    return orthonormalised(pose)
+
+
+def camera_from_yaml(document: Any, origin: str) -> Calibration:
+    """ROS's layout, or that of one camera in Kalibr's and EuRoC's files."""
+    model = str(document.get("distortion_model", "")).lower()
+    if "intrinsics" not in document:
+        k = _floats(document["camera_matrix"]["data"])
+        size = (int(document["image_width"]), int(document["image_height"]))
+        return Calibration(
+            origin, (k[0], k[4], k[2], k[5]), _floats(document["distortion_coefficients"]["data"]), size, model
+        )
+    if document.get("camera_model", "pinhole") != "pinhole":
+        raise ValueError(
+            f"its camera_model is {document['camera_model']!r}; calibrate as pinhole-radtan or pinhole-equi"
+        )
+    (fx, fy, cx, cy), (width, height) = _floats(document["intrinsics"]), map(int, document["resolution"])
+    distortion = _floats(document.get("distortion_coeffs", document.get("distortion_coefficients", ())))
+    return Calibration(origin, (fx, fy, cx, cy), distortion, (width, height), model)
+
+
+def _floats(values: Any) -> tuple[float, ...]:
+    return tuple(np.array(values, float).ravel().tolist())
+
+
+def _from_numbers(path: Path) -> Calibration:
+    words = [(word, place) for place, line in read_lines(path) for word in line.replace(", ", " ").split()]
+    if len(words) == 1:
+        words = [(word, words[0][1]) for word in words[0][0].split(",")]
+    numbers = tuple(parse_number(word, place) for word, place in words)
+    if len(numbers) not in (4, 8, 9, 12):
+        raise InputError(f"{path} has {len(numbers)} numbers; expected fx fy cx cy, then optionally k1 k2 p1 p2 [k3]")
+    return Calibration(str(path), numbers[:4], numbers[4:])
+
+
+def _from_kalibr(document: Any, origin: str) -> Calibration:
+    first = document["cam0"]
+    rig = camera_from_yaml(first, origin)
+    if "T_cam_imu" in first:
+        rig = replace(
+            rig, T_camera_imu=rigid_pose(first["T_cam_imu"]), imu_lead_s=float(first.get("timeshift_cam_imu", 0))
+        )
+    if second := document.get("cam1"):
+        rig = replace(rig, right=camera_from_yaml(second, origin), T_left_right=invert(rigid_pose(second["T_cn_cnm1"])))
+    return rig
+
+
+def _from_gyroflow(profile: Any, origin: str) -> Calibration:
+    lens, size = profile["fisheye_params"], profile["calib_dimension"]
+    model = profile.get("distortion_model") or "opencv_fisheye"
+    stretched = any(profile.get(f"input_{way}_stretch") not in (None, 0, 1) for way in ("horizontal", "vertical"))
+    if model != "opencv_fisheye" or profile.get("digital_lens") or stretched:
+        raise InputError(f"{origin} is for a stretched picture, such as SuperView; record in Wide or Linear")
+    k, readout_ms = _floats(lens["camera_matrix"]), profile.get("frame_readout_time")
+    readout_s = readout_ms / 1000 if readout_ms and readout_ms > 0 else None
+    return Calibration(
+        origin,
+        (k[0], k[4], k[2], k[5]),
+        _floats(lens["distortion_coeffs"]),
+        (int(size["w"]), int(size["h"])),
+        "fisheye",
+        readout_s,
+    )

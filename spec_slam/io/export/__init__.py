@@ -1,0 +1,1 @@
+"""Meshes and grids as files for other programs."""

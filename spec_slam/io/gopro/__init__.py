@@ -1,0 +1,1 @@
+"""GoPro cameras, their telemetry, and other video."""

@@ -1,0 +1,43 @@
+"""From encoded images to the arrays of a `Frame`."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from spec_slam.errors import DamagedImageError, InputError
+from spec_slam.geometry.poses import Array
+
+COLOUR, DEPTH = cv2.IMREAD_ANYCOLOR | cv2.IMREAD_IGNORE_ORIENTATION, cv2.IMREAD_UNCHANGED
+_MOST_PIXELS = 100_000_000
+
+
+def decode(data: Array | bytes, flags: int, name: object) -> Array:
+    head = bytes(data[:24])
+    if head.startswith(b"\x89PNG") and int.from_bytes(head[16:20]) * int.from_bytes(head[20:24]) > _MOST_PIXELS:
+        raise DamagedImageError(
+            f"{name} claims to have over {_MOST_PIXELS:,} pixels"
+        )  # before memory is taken for them
+    try:
+        image = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
+    except cv2.error:
+        image = None
+    if image is None:
+        raise DamagedImageError(f"{name} is damaged, or is not an image")
+    return cv2.cvtColor(image, cv2.COLOR_BGR2RGB) if flags == COLOUR and image.ndim == 3 else image
+
+
+def read_image(path: Path, flags: int = COLOUR) -> Array:
+    try:
+        return decode(path.read_bytes(), flags, path)
+    except OSError as error:
+        raise DamagedImageError(f"cannot read {path}: {error.strerror}") from None
+
+
+def in_metres(depth: Array, units_per_m: float, name: object) -> Array:
+    if depth.ndim == 2 and depth.dtype.kind == "f":
+        return depth
+    if depth.ndim != 2 or depth.dtype != np.uint16:
+        kind = f"{8 * depth.itemsize}-bit{' colour' * (depth.ndim > 2)}"
+        raise InputError(f"{name} is {kind}, which is a picture of depth; expected one channel of 16 bits or floats")
+    return np.multiply(depth, 1 / units_per_m, dtype=np.float32)

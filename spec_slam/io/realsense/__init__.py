@@ -1,0 +1,1 @@
+"""RealSense cameras, and recordings by their SDK."""

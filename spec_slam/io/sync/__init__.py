@@ -1,0 +1,1 @@
+"""Joins images, depth, IMU readings, wheel odometry and transforms into frames."""

@@ -1,0 +1,57 @@
+"""Gives each image the depth that was taken nearest to it, however the two streams arrive."""
+
+from collections import deque
+from collections.abc import Iterator
+from typing import Generic, NamedTuple, TypeVar
+
+from spec_slam.types.trajectory import SAME_INSTANT_NS
+
+Item = TypeVar("Item")
+
+_SILENT_NS = 2_000_000_000
+_MOST_WAITING, _CEASED = 120, 60
+
+
+class Stamped(NamedTuple, Generic[Item]):
+    stamp_ns: int
+    item: Item
+
+
+class Pairer(Generic[Item]):
+    def __init__(self, patience_ns: int) -> None:
+        """An image waits for its depth until images are `patience_ns` newer, and not at all once depth has ceased."""
+        self._patience_ns, self._images_since_depth = patience_ns, 0
+        self._images: deque[Stamped[Item]] = deque()
+        self._depths: deque[Stamped[Item]] = deque(maxlen=_MOST_WAITING)
+
+    def add_image(self, stamp_ns: int, image: Item) -> None:
+        self._images.append(Stamped(stamp_ns, image))
+        self._images_since_depth += 1
+
+    def add_depth(self, stamp_ns: int, depth: Item) -> None:
+        if self._depths and self._depths[-1].stamp_ns == stamp_ns:  # a repeat would make the period seem zero
+            self._depths.pop()
+        self._depths.append(Stamped(stamp_ns, depth))
+        self._images_since_depth = 0
+
+    def pairs(self, ended: bool = False) -> Iterator[tuple[Stamped[Item], Stamped[Item] | None]]:
+        while self._images and (ended or self._is_decided(self._images[0].stamp_ns)):
+            image = self._images.popleft()
+            gaps_ns = [abs(depth.stamp_ns - image.stamp_ns) for depth in self._depths]
+            if min(gaps_ns, default=_SILENT_NS) > SAME_INSTANT_NS:
+                yield image, None
+                continue
+            nearest = gaps_ns.index(min(gaps_ns))
+            depth = self._depths[nearest]
+            for _ in range(nearest - 1):
+                self._depths.popleft()
+            yield image, depth
+
+    def _is_decided(self, stamp_ns: int) -> bool:
+        if len(self._images) > _MOST_WAITING or abs(self._images[-1].stamp_ns - stamp_ns) > self._patience_ns:
+            return True
+        lead_ns = self._depths[-1].stamp_ns - stamp_ns if self._depths else -_SILENT_NS
+        # The next depth would be little or no nearer, and waiting for it would make the pose a frame late.
+        period_ns = self._depths[-1].stamp_ns - self._depths[-2].stamp_ns if len(self._depths) > 1 else _SILENT_NS
+        early_ns = min(2 * abs(period_ns) // 3, SAME_INSTANT_NS)
+        return -early_ns <= lead_ns < _SILENT_NS or self._images_since_depth > _CEASED

@@ -1,0 +1,1 @@
+"""Tells matte from glossy and mirror-like surfaces."""

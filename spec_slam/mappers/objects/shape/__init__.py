@@ -1,0 +1,1 @@
+"""Fits a shape prior to an object's sightings, and meshes it."""

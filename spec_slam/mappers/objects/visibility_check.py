@@ -1,0 +1,63 @@
+"""Checks a placed object against every snapshot that should show it, also those in which nothing was detected."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from spec_slam.geometry.camera import Camera
+from spec_slam.geometry.poses import Array, transform
+from spec_slam.mappers.objects.sighting import Detection, Readings
+
+_STRIDE_PX, _POINTS = 8, 200
+_IN_VIEW, _UNHIDDEN, _LEAST_SIZE_PX = 0.6, 0.5, 14
+_MATCH = 0.4
+
+
+@dataclass(frozen=True)
+class Witness:
+    camera: Camera
+    inverse_depth_per_m: Array
+    """Coarse, and zero for a single camera."""
+    boxes_px: dict[str, list[Array]]
+
+    @classmethod
+    def of(cls, readings: Readings, detections: Sequence[Detection]) -> Self:
+        boxes_px: dict[str, list[Array]] = {}
+        for detection in detections:
+            boxes_px.setdefault(detection.category, []).append(np.reshape(detection.box_px, (2, 2)) / 2)
+        coarse = readings.inverse_depth_per_m[_STRIDE_PX // 2 :: _STRIDE_PX, _STRIDE_PX // 2 :: _STRIDE_PX]
+        return cls(readings.camera, coarse * (not readings.is_sparse), boxes_px)
+
+    def testimony(self, category: str, points: Array) -> tuple[bool, bool]:
+        """Whether an object with these points is in plain view, and whether a detection matches it."""
+        shown = self.camera.contains(pixels := self.camera.project(points), _STRIDE_PX / 2)
+        if shown.sum() < 3:
+            return False, False
+        pixels, depths = pixels[shown], points[shown, 2]
+        last = np.subtract(self.inverse_depth_per_m.shape[::-1], 1)
+        columns, rows = np.minimum(pixels // _STRIDE_PX, last).astype(int).T
+        unhidden = self.inverse_depth_per_m[rows, columns] * (depths - 0.5 * np.ptp(depths)) < 1.05
+        boxes = [np.array([each.min(0), each.max(0)]) for each in (pixels, pixels[unhidden]) if len(each)]
+        is_large = np.ptp(pixels, axis=0).min() > _LEAST_SIZE_PX
+        is_plain = is_large and shown.mean() > _IN_VIEW and unhidden.mean() > _UNHIDDEN
+        detected = self.boxes_px.get(category, ())
+        return is_plain, any(_overlap(ours, theirs) > _MATCH for ours in boxes for theirs in detected)
+
+
+def confirmations(
+    category: str, points_m: Array, witnesses: Mapping[int, Witness], poses: Mapping[int, Array]
+) -> tuple[int, int]:
+    """How many snapshots have a detection that matches, and how many should have one and do not."""
+    points_m, matches, misses = points_m[:: len(points_m) // _POINTS + 1], 0, 0
+    for key, witness in witnesses.items():
+        is_plain, is_matched = witness.testimony(category, transform(np.linalg.inv(poses[key]), points_m))
+        matches, misses = matches + is_matched, misses + (is_plain and not is_matched)
+    return matches, int(misses)
+
+
+def _overlap(a: Array, b: Array) -> float:
+    """Intersection over union."""
+    shared = np.maximum(np.minimum(a[1], b[1]) - np.maximum(a[0], b[0]), 0).prod()
+    return float(shared / ((a[1] - a[0]).prod() + (b[1] - b[0]).prod() - shared + 1e-9))

@@ -1,0 +1,124 @@
+"""What the mappers make of a map's snapshots, without ROS, and its files."""
+
+import json
+import logging
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+from threading import Event
+from typing import Self
+
+from tqdm import tqdm
+
+from spec_slam.config import Config
+from spec_slam.errors import DetectorError, naming_missing_extras
+from spec_slam.geometry.poses import quaternion_xyzw
+from spec_slam.io.export.grid import write_grid
+from spec_slam.io.export.ply import write_ply
+from spec_slam.io.output import matching, set_aside, writing_to
+from spec_slam.mappers.objects.prior import load_priors
+from spec_slam.mappers.objects.sighting import Detect
+from spec_slam.types.findings import Finding
+from spec_slam.types.grid import Grid
+from spec_slam.types.materials import ShinyPatches
+from spec_slam.types.mesh import Mesh
+from spec_slam.types.objects import PlacedObject
+from spec_slam.types.snapshot_cache import Album, MapContents
+
+_log = logging.getLogger(__name__)
+
+MODEL_FILES = ("mesh.ply", "grid.yaml", "grid.pgm", "objects.json", "object_[0-9]*_*.ply")
+
+
+def check_mappers(config: Config) -> None:
+    """So that a long run fails at its start instead of its end."""
+    with naming_missing_extras("objects" if config.objects.enabled else "dense"):
+        if config.dense.enabled:
+            import_module("spec_slam.mappers.dense.mapper")
+        if config.objects.enabled:
+            import_module("spec_slam.mappers.objects.mapper")
+            load_priors(config.objects.priors)
+
+
+def load_detector(config: Config, threads: int | None = None) -> Detect | None:
+    """Without its weights there are no new objects, and all else goes on."""
+    with naming_missing_extras("objects"):
+        from spec_slam.mappers.objects.detector import Detector
+    try:
+        return Detector(config.objects.detector, threads or len(os.sched_getaffinity(0)))
+    except DetectorError as error:
+        _log.warning("%s; going on without objects", error)
+        return None
+
+
+def find_objects(config: Config, album: Album, detect: Detect, stop: Event | None = None) -> Iterator[Finding]:
+    """`stop` ends the search early, with the objects so far."""
+    from spec_slam.mappers.objects.mapper import ObjectMapper
+
+    mapper = ObjectMapper(config.objects, album)
+    for key in tqdm([key for key in album.poses if key not in album.examined], "objects", unit="keyframe", delay=2):
+        if stop and stop.is_set():
+            break
+        yield mapper.examine(key, detect(album.snapshots[key].rgb(halved=False)))
+    yield from mapper.reports(final=True)
+
+
+@dataclass(frozen=True)
+class Model:
+    """Each part is None unless its mapper is enabled."""
+
+    mesh: Mesh | None = None
+    grid: Grid | None = None
+    objects: list[PlacedObject] | None = None
+    shiny: ShinyPatches | None = None
+    """For the map to keep."""
+
+    @classmethod
+    def of(cls, config: Config, contents: MapContents) -> Self:
+        objects = contents.objects if config.objects.enabled else None
+        if not config.dense.enabled:
+            return cls(objects=objects)
+        from spec_slam.mappers.dense.mapper import DenseMapper
+
+        mapper = DenseMapper(config.dense, contents.album)
+        mapper.update()
+        mesh, album = mapper.mesh(), contents.album
+        if not config.dense.finishes:
+            return cls(mesh, mapper.grid(), objects)
+        from spec_slam.mappers.materials.segmentation import segment
+
+        found = segment(mesh, album, mapper.voxel_m)
+        # Shiny patches clean the depth that they are found from, so new ones call for a second pass.
+        if found.shiny().any() and not found.bears_out(album.shiny):
+            album.shiny = found.patches[found.shiny()]
+            mapper.start_again()
+            mapper.update()
+            found = segment(mesh := mapper.mesh(), album, mapper.voxel_m)
+        return cls(found.applied_to(mesh), mapper.grid(), objects, found.for_the_map(album))
+
+    def save(self, folder: Path) -> None:
+        with writing_to(folder):
+            set_aside(folder, matching(folder, MODEL_FILES))
+            if self.mesh and self.grid:
+                write_ply(self.mesh, folder / "mesh.ply")
+                write_grid(self.grid, folder / "grid.yaml")
+            if self.objects is not None:
+                entries = [_saved(each, number, folder) for number, each in enumerate(self.objects, 1)]
+                (folder / "objects.json").write_text(json.dumps(entries, indent=2) + "\n")
+
+
+def _saved(placed: PlacedObject, number: int, folder: Path) -> dict[str, object]:
+    shape, pose = placed.shape, placed.T_map_object
+    name = f"object_{number}_{re.sub(r'[^a-zA-Z0-9]+', '_', shape.category)[:40]}.ply"
+    write_ply(placed.mesh(), folder / name)
+    return {
+        "id": placed.id,
+        "category": shape.category,
+        "pose": [round(value, 6) for value in (*pose[:3, 3].tolist(), *quaternion_xyzw(pose).tolist())],
+        "size": [round(side_m, 4) for side_m in shape.size_m.tolist()],
+        "confidence": round(shape.confidence, 3),
+        "mesh": name,
+    }

@@ -1,0 +1,79 @@
+"""Which file the `backend` node keeps its map in, and the services that save, load and reset it."""
+
+import os
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from std_srvs.srv import SetBool, Trigger
+
+from spec_slam.backend.map_session import Keeper
+from spec_slam.errors import ConfigError, SpecSlamError
+from spec_slam.io.output import check_writable
+from spec_slam.ros.nodes.base import SlamNode
+from spec_slam.session.results import MAP_FILE
+
+
+class MapServices:
+    def __init__(self, node: SlamNode, keeper: Keeper, on_new_map: Callable[[], None]) -> None:
+        self._node, self._keeper, self._on_new_map = node, keeper, on_new_map
+        ros_home = Path(os.environ.get("ROS_HOME") or "~/.ros")
+        folder = (
+            node.config.ros.output_dir or ros_home / "spec_slam" / f"{time.strftime('%Y-%m-%d_%H-%M-%S')}_{os.getpid()}"
+        )
+        self._own_file = Path(folder).expanduser().resolve() / MAP_FILE
+        self._file = self._named_file() or self._own_file
+        if self._named_file() and (self._file.exists() or keeper.localizing):
+            keeper.load(self._file)
+        node.get_logger().info(self._follow(keeper.localizing))
+        for name, kind, action in (
+            ("save_map", Trigger, lambda _: self._save()),
+            ("load_map", Trigger, lambda _: self._load()),
+            ("reset", Trigger, lambda _: self._reset()),
+            ("set_localization", SetBool, lambda request: self._follow(request.data)),
+        ):
+            node.create_service(kind, f"spec_slam/{name}", _answering(action))
+
+    def _named_file(self) -> Path | None:
+        name = self._node.get_parameter("map.path").value
+        return Path(name).expanduser().resolve() if name else None
+
+    def _follow(self, localizing: bool) -> str:
+        if not localizing:
+            check_writable(self._file.parent)
+            self._keeper.write_to(self._file, replace=self._keeper.backend.map.home is not None)
+        self._keeper.set_localizing(localizing)
+        return f"localising in {self._file}" if localizing else f"mapping into {self._file}"
+
+    def _save(self) -> str:
+        path = self._named_file() or self._file
+        if self._keeper.localizing and path == self._file:
+            raise ConfigError(f"localising leaves {path} as it is; set map.path to another file first")
+        self._keeper.save_copy(path)
+        return f"saved {path}"
+
+    def _load(self) -> str:
+        if (path := self._named_file()) is None:
+            raise ConfigError("set this node's map.path to the map first")
+        self._keeper.load(path)
+        self._file = path
+        self._on_new_map()
+        return self._follow(self._keeper.localizing)
+
+    def _reset(self) -> str:
+        self._file = self._own_file if self._keeper.localizing else self._file
+        self._keeper.reset()
+        self._on_new_map()
+        return self._follow(False)
+
+
+def _answering(action: Callable[[Any], str]) -> Callable[[Any, Any], Any]:
+    def answer(request: Any, response: Any) -> Any:
+        try:
+            response.message, response.success = action(request), True
+        except SpecSlamError as error:
+            response.message = str(error)
+        return response
+
+    return answer

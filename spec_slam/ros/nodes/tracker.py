@@ -1,0 +1,113 @@
+"""The `tracker` node: images in; odometry, the pose and keyframes out."""
+
+import secrets
+import time
+from collections import Counter, deque
+
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
+from rclpy.clock import Clock
+from std_msgs.msg import Header
+
+from spec_slam.errors import InputError
+from spec_slam.frontend.result import State, TrackResult
+from spec_slam.frontend.tracker import Tracker
+from spec_slam.io.sync.assembler import Capture
+from spec_slam.ros import convert, topics
+from spec_slam.ros.nodes.base import SlamNode
+from spec_slam.ros.transport.backend_link import BackendLink
+from spec_slam.ros.transport.camera_input import CameraInput
+from spec_slam.ros.transport.cleaned_depth import CleanedDepth
+from spec_slam.ros.transport.mounting import Mounting
+from spec_slam.ros.transport.tracker_output import TrackerOutput
+from spec_slam.session.warm_up import rehearse_tracking
+
+
+class TrackerNode(SlamNode):
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        # Random ids stay unique across restarts and saved maps, whatever the robot's clock says.
+        self._tracker = Tracker(self.config, first_id=(1 + secrets.randbits(28)) << 34, founds_map=False)
+        self._mounting = Mounting(self, self.config.ros.base_frame)
+        self._output = TrackerOutput(self, self._mounting, self._tracker)
+        self._cleaned_depth = CleanedDepth(self)
+        self._done = self.create_publisher(Header, topics.DONE, 10)
+        self._diagnostics = self.create_publisher(DiagnosticArray, topics.DIAGNOSTICS, 10)
+        self._link = BackendLink(self)
+        self._state, self._inliers, self._fault = State.INITIALISING, 0, ""
+        self._is_metric = False
+        self._counts: Counter[State] = Counter()
+        self._latencies_s: deque[float] = deque(maxlen=300)
+        rehearse_tracking(self.config)
+        self._input = CameraInput(self, self._mounting.transforms)
+        self.create_timer(1.0, self._report, clock=Clock())  # the wall's, since simulated time may stand still
+        self.work_on(self._track_all)
+        self.get_logger().info("ready")
+
+    def finish(self) -> None:
+        super().finish()
+        self._cleaned_depth.worker.shutdown()
+        self.get_logger().info(", ".join(f"{name} {value}" for name, value in self._figures().items()))
+
+    def _track_all(self) -> None:
+        while not self.stopping.is_set():
+            if taken := self._input.take(0.1):
+                capture, arrived_s = taken
+                try:
+                    self._track(capture, arrived_s)
+                    self._fault = ""
+                except InputError as error:
+                    self._fault = str(error)
+                    self.get_logger().error(self._fault, throttle_duration_sec=5)
+                if self._done.get_subscription_count():
+                    self._done.publish(capture.image.header)
+
+    def _track(self, capture: Capture, arrived_s: float) -> None:
+        frame, camera_frame = self._input.assembler.frame(capture), capture.image.header.frame_id
+        if not self._counts:
+            self._tracker.start_at(*self._mounting.first_pose(camera_frame))
+        self._link.deliver_to(self._tracker)
+
+        def announce(early: TrackResult) -> None:
+            self._output.publish_pose(early, camera_frame)
+            self._latencies_s.append(time.monotonic() - arrived_s)
+
+        result = self._tracker.track(frame, announce)
+        self._counts[result.state] += 1
+        if result.state is not State.DROPPED:
+            self._state, self._inliers, self._is_metric = result.state, len(result.pixels), result.is_metric
+            if result.keyframe is not None:
+                self._link.send(result.keyframe)
+            self._output.report(result, camera_frame, self._link.outbox.is_connected(time.monotonic()))
+            self._output.publish_pictures(result, frame, camera_frame)
+            self._cleaned_depth.offer(frame, camera_frame)
+        self._output.note(frame, result, self._latencies_s[-1] if self._latencies_s else 0.0)
+
+    def _figures(self) -> dict[str, object]:
+        latencies_ms = sorted(round(1e3 * each, 1) for each in list(self._latencies_s)) or [0.0]
+        return {
+            "frames": sum(self._counts[state] for state in State),
+            "tracked": self._counts[State.TRACKING],
+            "dropped_late": self._input.dropped,
+            "dropped_stamps": self._counts[State.DROPPED],
+            "metric_scale": self._is_metric,
+            "inliers": self._inliers,
+            "keyframes_waiting": len(self._link.outbox.backlog()),
+            "latency_median_ms": latencies_ms[len(latencies_ms) // 2],
+            "latency_p99_ms": latencies_ms[len(latencies_ms) * 99 // 100],
+        }
+
+    def _report(self) -> None:
+        self._input.look_for_rig()
+        if complaint := self._input.complaint():
+            self.get_logger().warning(complaint, throttle_duration_sec=20)
+        level = DiagnosticStatus.OK if self._state is State.TRACKING else DiagnosticStatus.WARN
+        text = self._state.value
+        if self._state is State.TRACKING and not self._is_metric:
+            level, text = DiagnosticStatus.WARN, f"{text}, at an unknown scale"
+        if self._fault or complaint:
+            level, text = DiagnosticStatus.ERROR, self._fault or complaint
+        elif not self._link.outbox.is_connected(time.monotonic()):
+            level, text = DiagnosticStatus.WARN, f"{text}; the back end does not answer"
+        self._diagnostics.publish(
+            convert.diagnostics(self.get_clock().now().nanoseconds, "tracker", level, text, self._figures())
+        )

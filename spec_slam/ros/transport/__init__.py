@@ -1,0 +1,1 @@
+"""Topics and transforms: to and from the camera, the robot and our other nodes."""

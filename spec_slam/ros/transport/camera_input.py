@@ -1,0 +1,129 @@
+"""The camera's topics, as a short queue in which the newest frames win."""
+
+import time
+from collections import deque
+from functools import partial
+from threading import Condition
+from typing import Any
+
+from nav_msgs.msg import Odometry
+from rclpy.qos import QoSProfile, ReliabilityPolicy
+from sensor_msgs.msg import CameraInfo, CompressedImage, Image, Imu
+
+from spec_slam.config import MONO, RGBD, STEREO
+from spec_slam.io.bags.topics import info_beside
+from spec_slam.io.calibration import given_calibration
+from spec_slam.io.sync.assembler import (
+    COLOUR,
+    COLOUR_INFO,
+    DEPTH,
+    DEPTH_INFO,
+    INFOS,
+    RIGHT,
+    RIGHT_INFO,
+    Assembler,
+    Capture,
+)
+from spec_slam.io.sync.motion_sensors import ACCEL, GYRO, IMU, WHEELS
+from spec_slam.io.sync.static_transforms import StaticTransforms
+from spec_slam.ros.nodes.base import SlamNode
+from spec_slam.ros.topics import CAMERA
+
+_PATIENCE_NS = 250_000_000
+_QUEUE = 3  # rides out a keyframe
+_SILENCE_S = 3.0
+_OPTIONAL = (DEPTH_INFO, IMU, GYRO, ACCEL)
+# Best first: the sensor, and which of the camera's topics plays each role. The last of those tells that it is there.
+_RIGS = (
+    (RGBD, {COLOUR_INFO: "colour_info", COLOUR: "colour", DEPTH: "depth"}),
+    (RGBD, {COLOUR_INFO: "colour_info", COLOUR: "colour", DEPTH: "raw_depth"}),
+    (STEREO, {COLOUR_INFO: "left_info", RIGHT_INFO: "right_info", COLOUR: "left", RIGHT: "right"}),
+    (MONO, {COLOUR_INFO: "colour_info", COLOUR: "colour"}),
+)
+
+
+class CameraInput:
+    def __init__(self, node: SlamNode, transforms: StaticTransforms) -> None:
+        self._node, self._transforms, self.dropped = node, transforms, 0
+        self._calibration = given_calibration(node.config.input)
+        # A single camera is never assumed: depth that is merely late would give poses in an unknown unit.
+        wanted = [node.config.input.sensor] if node.config.input.sensor else [RGBD, STEREO]
+        self._rigs = [
+            {role: CAMERA[name] for role, name in roles.items()} for sensor, roles in _RIGS if sensor in wanted
+        ]
+        self._queue: deque[tuple[Capture, float]] = deque(maxlen=_QUEUE)
+        self._arrival, self._has_begun = Condition(), False
+        self._subscriptions: dict[str, Any] = {}
+        self._heard_s: dict[str, float] = {}
+        self._subscribe(self._rigs[0])
+
+    def take(self, timeout_s: float) -> tuple[Capture, float] | None:
+        """The next capture, and the monotonic time at which it was complete."""
+        with self._arrival:
+            ready = self._arrival.wait_for(lambda: self._queue and not self.assembler.missing_infos(), timeout_s)
+            return self._queue.popleft() if ready else None
+
+    def look_for_rig(self) -> None:
+        """Until its second stream has come, takes the best rig that somebody publishes."""
+        present = (
+            rig for rig in self._rigs if self._node.count_publishers(self._node.resolve_topic_name([*rig.values()][-1]))
+        )
+        if not self._has_begun and (rig := next(present, self._rig)) is not self._rig:
+            self._subscribe(rig)
+
+    def complaint(self) -> str:
+        """Names the silent topics, and those that may have been meant. Empty if all is well."""
+        names, missing = self.assembler.topics, self.assembler.missing_infos()
+        needed = [role for role in names if role in missing or role not in (*INFOS, *_OPTIONAL)]
+        silent = [role for role in needed if time.monotonic() - self._heard_s[role] > _SILENCE_S]
+        if not silent:
+            return ""
+        kinds = tuple(_type(role, "").__name__ for role in silent)
+        others = [
+            name
+            for name, types in self._node.get_topic_names_and_types()
+            if types[0].endswith(kinds) and name not in names.values() and "/spec_slam/" not in name
+        ]
+        hint = f"remap to one of {', '.join(sorted(others))}" if others else "is the camera's driver running?"
+        if DEPTH in silent and COLOUR not in silent:
+            hint += " For a single camera, set sensor:=mono"
+        return f"no messages on {', '.join(names[role] for role in silent)}; {hint}"
+
+    def _subscribe(self, rig: dict[str, str]) -> None:
+        node, settings, self._rig = self._node, self._node.config.input, rig
+        names = rig | {role: CAMERA[role] for role in (IMU, GYRO, ACCEL) if settings.imu}
+        names |= {WHEELS: settings.wheel_topic} if settings.wheel_topic else {}
+        names = {role: node.resolve_topic_name(name) for role, name in names.items()}
+        names |= {DEPTH_INFO: info_beside(names[DEPTH])} if DEPTH in names else {}
+        for subscription in self._subscriptions.values():
+            node.destroy_subscription(subscription)
+        with self._arrival:
+            self._queue.clear()
+            self.assembler = Assembler(names, _PATIENCE_NS, self._transforms, self._calibration)
+        self._heard_s = dict.fromkeys(names, time.monotonic())
+        self._subscriptions = {}
+        for role, name in names.items():
+            # Best effort hears reliable publishers too; the reverse is not so.
+            qos = QoSProfile(depth=5 if role in rig else 400, reliability=ReliabilityPolicy.BEST_EFFORT)
+            self._subscriptions[role] = node.create_subscription(
+                _type(role, name), name, partial(self._receive, role), qos
+            )
+
+    def _receive(self, role: str, message: Any) -> None:
+        self._heard_s[role] = time.monotonic()
+        self._has_begun |= role in (DEPTH, RIGHT)
+        self.assembler.add(role, message)
+        if role in INFOS and role in self._subscriptions:  # once is enough, and each message costs time
+            self._node.destroy_subscription(self._subscriptions.pop(role))
+        if role in self._rig:
+            with self._arrival:
+                for capture in self.assembler.captures():
+                    self.dropped += len(self._queue) == _QUEUE
+                    self._queue.append((capture, time.monotonic()))
+                self._arrival.notify()
+
+
+def _type(role: str, topic: str) -> type:
+    if role in (COLOUR, DEPTH, RIGHT):
+        return CompressedImage if topic.endswith(("/compressed", "/compressedDepth")) else Image
+    return CameraInfo if role in INFOS else Odometry if role == WHEELS else Imu

@@ -1,0 +1,36 @@
+"""The back end's side of its link to the mappers.
+
+The back end says which snapshots the map has, and a mapper asks for those that it lacks. So a mapper may start late,
+fall behind or die, and a loaded map needs nothing special.
+"""
+
+from array import array
+
+from rclpy.node import Node
+from std_msgs.msg import UInt8MultiArray
+
+from spec_slam.backend.map.snapshots import survey
+from spec_slam.backend.map_session import Keeper
+from spec_slam.ros import convert, topics
+from spec_slam.ros.nodes.base import LATCHED
+from spec_slam.ros.transport.internal import Wanted
+
+
+class SnapshotServer:
+    def __init__(self, node: Node, keeper: Keeper) -> None:
+        self._keeper, self._places = keeper, b"none yet"
+        self._surveys = node.create_publisher(UInt8MultiArray, topics.SURVEY, LATCHED)
+        self._snapshots = node.create_publisher(UInt8MultiArray, topics.SNAPSHOTS, 2 * Wanted.MOST)
+        node.create_subscription(UInt8MultiArray, topics.WANTED, self._on_wanted, 2)
+
+    def survey(self) -> None:
+        if self._surveys.get_subscription_count():
+            latest = survey(self._keeper.backend.map)
+            if latest.places.tobytes() != self._places:
+                self._places = latest.places.tobytes()
+                self._surveys.publish(convert.packed(latest))
+
+    def _on_wanted(self, message: UInt8MultiArray) -> None:
+        for key in Wanted.from_bytes(message.data).snapshot_ids.tolist():
+            if data := self._keeper.backend.map.pictures.get(key):
+                self._snapshots.publish(UInt8MultiArray(data=array("B", data)))

@@ -1,0 +1,1 @@
+"""How our processes run: compiled kernels, threads, devices and signals."""

@@ -1,1 +1,0 @@
-"""Shape and finish from how surfaces shine, all under the model in core.reflectance."""

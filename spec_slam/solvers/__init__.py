@@ -1,0 +1,1 @@
+"""Residuals, pose estimation, bundle adjustment and descriptor matching."""

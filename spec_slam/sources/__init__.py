@@ -1,1 +1,0 @@
-"""Recorded inputs, read as a stream of frames."""

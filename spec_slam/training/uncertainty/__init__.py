@@ -1,0 +1,1 @@
+"""Makes the uncertainty network's weights."""

@@ -1,0 +1,40 @@
+"""Random, augmented batches of stored samples."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+
+from spec_slam.geometry.poses import Array
+from spec_slam.uncertainty.inputs import as_tensor
+
+TARGETS = ("residual", "contrast", "specular_share", "depth_fault")
+_BATCH_SIZE = 8
+_GREY_SHARE, _NO_DEPTH_SHARE = 0.2, 0.35
+
+
+def draw_batch(sample_sets: Sequence[Array], rng: np.random.Generator, device: torch.device) -> dict[str, Tensor]:
+    """Each set gets an equal share of the batch, whatever its size."""
+    chosen = [sample_sets[slot % len(sample_sets)] for slot in range(_BATCH_SIZE)]
+    examples = [_augmented(samples[rng.integers(len(samples))], rng) for samples in chosen]
+    batch = {name: torch.from_numpy(np.stack([example[name] for example in examples])) for name in examples[0]}
+    batch["image"] = batch["image"].contiguous(memory_format=torch.channels_last)
+    return {name: tensor.to(device, torch.float32) for name, tensor in batch.items()}
+
+
+def _augmented(sample: Array, rng: np.random.Generator) -> dict[str, Array]:
+    example = {name: sample[name] for name in TARGETS}
+    mixing = np.eye(3)[rng.permutation(3)] * rng.uniform(0.94, 1.06, 3)
+    saturation = 0.0 if rng.random() < _GREY_SHARE else rng.uniform(0.5, 1.3)
+    rgb = cv2.transform(sample["rgb"], (saturation * np.eye(3) + (1 - saturation) / 3) @ mixing)
+    black = rng.uniform(-12, 20) * rng.random() * min(1, rgb[::8, ::8].mean() / 80)
+    rgb = cv2.addWeighted(rgb, rng.uniform(0.85, 1.15) - black / 255, rgb, 0, black)
+    depth_m = sample["depth_m"].astype(np.float32) * np.float32(rng.uniform(0.7, 1.3))
+    if rng.random() < _NO_DEPTH_SHARE:
+        depth_m[:] = 0
+        example["depth_fault"] = np.full_like(example["depth_fault"], np.nan)
+    example["image"] = as_tensor(rgb, depth_m)
+    flip = rng.choice([-1, 1])
+    return {name: array[..., ::flip] for name, array in example.items()}

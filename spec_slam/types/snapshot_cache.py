@@ -1,0 +1,52 @@
+"""A mapper's own copy of the map's snapshots, kept in step with the back end's surveys."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from spec_slam.geometry.poses import Array
+from spec_slam.types.materials import PATCH
+from spec_slam.types.messages import MapSummary
+from spec_slam.types.objects import PlacedObject
+from spec_slam.types.snapshot import Snapshot, Survey, content_id
+
+
+class Album:
+    def __init__(self) -> None:
+        self.poses: dict[int, Array] = {}
+        """T_map_camera of each snapshot in the last survey, oldest first."""
+        self.snapshots: dict[int, Snapshot] = {}
+        """Those that have arrived."""
+        self.units_m: dict[int, float] = {}
+        self.examined: set[int] = set()
+        """Those that have been searched for objects."""
+        self.is_metric = True
+        self.shiny = np.zeros(0, PATCH)
+        """The patches that are known to be glossy or mirror-like."""
+
+    def arrange(self, survey: Survey) -> None:
+        places, self.is_metric = survey.places, survey.is_metric
+        self.poses = dict(zip(places["id"].tolist(), places["T_map_camera"], strict=True))
+        self.units_m = dict(zip(self.poses, places["unit_m"].tolist(), strict=True))
+        self.examined = (self.examined & self.poses.keys()) | set(places["id"][places["examined"]].tolist())
+        self.snapshots = {key: snapshot for key, snapshot in self.snapshots.items() if key in self.poses}
+
+    def missing(self) -> list[int]:
+        return [key for key in self.poses if key not in self.snapshots]
+
+    def add(self, arrivals: Iterable[bytes]) -> None:
+        for data in arrivals:
+            if (key := content_id(data)) in self.poses:
+                self.snapshots[key] = Snapshot.from_bytes(data)
+
+
+@dataclass(frozen=True)
+class MapContents:
+    """The main map, as results need it."""
+
+    summary: MapSummary
+    landmarks_m: Array
+    trust: Array
+    album: Album
+    objects: list[PlacedObject]
