@@ -62,7 +62,9 @@ def hall(side_m="20"):
         print(f"error {100 * results.trajectory.error_m(recording.truth()):.1f} cm")
         print({path.name: path.stat().st_size // 10**6 for path in Path(out).iterdir()}, "MB")
     grid = results.model.grid
-    print(f"{len(results.contents.album.poses)} snapshots; {(grid.cells == FREE).sum() * grid.cell_m**2:.0f} m2 free")
+    print(
+        f"{len(results.contents.snapshots.poses)} snapshots; {(grid.cells == FREE).sum() * grid.cell_m**2:.0f} m2 free"
+    )
     peaks = (resource.getrusage(who).ru_maxrss // 1000 for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
     print("peak memory: {} MB in the tracker and mapper, {} MB in the back end".format(*peaks))
 

@@ -8,9 +8,9 @@ python benchmarks/glare.py highlights FOLDER    area under the ROC curve on NAME
 import sys
 from pathlib import Path
 
-from spec_slam.runtime.process import be_frugal
+from spec_slam.runtime.process import configure_process
 
-be_frugal()
+configure_process()
 sys.path.append(str(Path(__file__).parents[1] / "test/support"))
 
 import numpy as np

@@ -8,9 +8,9 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-from spec_slam.runtime.process import be_frugal
+from spec_slam.runtime.process import configure_process
 
-be_frugal()
+configure_process()
 sys.path.append(str(Path(__file__).parents[1] / "test/support"))
 
 import cv2

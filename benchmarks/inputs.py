@@ -15,9 +15,9 @@ from itertools import cycle, islice
 from pathlib import Path
 from threading import Event, Thread
 
-from spec_slam.runtime.process import be_frugal
+from spec_slam.runtime.process import configure_process
 
-be_frugal()
+configure_process()
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
 sys.path.append(str(Path(__file__).parents[1] / "test/support"))
 

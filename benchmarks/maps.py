@@ -9,9 +9,9 @@ import tempfile
 import time
 from pathlib import Path
 
-from spec_slam.runtime.process import be_frugal
+from spec_slam.runtime.process import configure_process
 
-be_frugal()
+configure_process()
 sys.path.append(str(Path(__file__).parents[1] / "test/support"))
 
 import numpy as np
@@ -61,8 +61,8 @@ def tiled(room, keyframes):
             ("landmarks", "host", len(world.keyframes)),
             ("observations", "keyframe", len(world.keyframes)),
             ("observations", "landmark", len(world.landmarks)),
-            ("links", "first", len(world.keyframes)),
-            ("links", "second", len(world.keyframes)),
+            ("edges", "first", len(world.keyframes)),
+            ("edges", "second", len(world.keyframes)),
         ):
             columns[table][name] += offset
         columns["keyframes"]["T_map_camera"][:, 0, 3] += 10 * copy

@@ -8,9 +8,9 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-from spec_slam.runtime.process import be_frugal
+from spec_slam.runtime.process import configure_process
 
-be_frugal()
+configure_process()
 sys.path.append(str(Path(__file__).parents[1] / "test/support"))
 
 import numpy as np

@@ -10,21 +10,21 @@ from spec_slam.backend.map.map import Map
 from spec_slam.backend.map.map_file import MapWriter, read_map
 from spec_slam.backend.map.materials import placed_patches
 from spec_slam.backend.map.objects import placed_objects
-from spec_slam.backend.map.snapshots import survey
+from spec_slam.backend.map.snapshots import snapshot_index
 from spec_slam.config import Config
 from spec_slam.errors import ConfigError, InputError, OutputError
 from spec_slam.geometry.poses import Array
 from spec_slam.io.output import set_aside, writing_to
 from spec_slam.types.findings import Finding
 from spec_slam.types.messages import Keyframe, MapUpdate
-from spec_slam.types.snapshot_cache import Album, MapContents
+from spec_slam.types.snapshot_cache import MapContents, SnapshotCache
 
 _log = logging.getLogger(__name__)
 
 _SAVE_EVERY_S = 4.0
 
 
-class Keeper:
+class MapSession:
     def __init__(self, config: Config, keep_history: bool = True) -> None:
         """`keep_history` keeps what the whole trajectory needs, which grows with time."""
         self._config, self._keep_history = config, keep_history
@@ -83,12 +83,12 @@ class Keeper:
         self.backend.note(finding)
 
     def contents(self) -> MapContents:
-        album = Album()
-        album.arrange(survey(self.backend.map))
-        album.shiny = placed_patches(self.backend.map)
-        album.add(self.backend.map.pictures.values())
+        cache = SnapshotCache()
+        cache.arrange(snapshot_index(self.backend.map))
+        cache.shiny = placed_patches(self.backend.map)
+        cache.add(self.backend.map.pictures.values())
         return MapContents(
-            self.backend.summary(), *self.backend.main_landmarks(), album, placed_objects(self.backend.map)
+            self.backend.summary(), *self.backend.main_landmarks(), cache, placed_objects(self.backend.map)
         )
 
     def autosave(self) -> None:

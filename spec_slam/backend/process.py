@@ -14,7 +14,7 @@ from spec_slam.runtime.process import ONE_THREAD
 
 
 class BackendProcess:
-    """Calls a `Keeper`'s methods, one at a time."""
+    """Calls a `MapSession`'s methods, one at a time."""
 
     def __init__(self, config: Config) -> None:
         ours, theirs = socket.socketpair()

@@ -12,7 +12,7 @@ from typing import NoReturn
 from spec_slam import __version__
 from spec_slam.errors import SpecSlamError, naming_missing_extras
 from spec_slam.runtime.exit_status import INTERRUPTED, REFUSED
-from spec_slam.runtime.process import be_frugal
+from spec_slam.runtime.process import configure_process
 
 
 class _Parser(ArgumentParser):
@@ -26,7 +26,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     logging.getLogger("spec_slam").setLevel(logging.INFO)
     os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")  # our own errors say more
     if arguments.command != "train":
-        be_frugal()
+        configure_process()
     try:
         with naming_missing_extras():
             return int(import_module(f"spec_slam.cli.{arguments.command}").execute(arguments))

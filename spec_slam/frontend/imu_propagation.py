@@ -13,7 +13,7 @@ from spec_slam.types.imu import GRAVITY_M_S2, INERTIAL
 _BASELINE_S = 0.4  # over which velocity is measured
 
 
-class Inertia:
+class ImuPropagation:
     def __init__(self) -> None:
         self.known = np.zeros(0, INERTIAL)
         self.lever_m = np.zeros(3)
@@ -32,7 +32,7 @@ class Inertia:
             self._unsent.add(samples)
 
     def rough_down(self) -> Array | None:
-        """In the camera frame, if the latest readings feel little but gravity."""
+        """The direction of gravity in the camera frame; None while the camera accelerates strongly."""
         force = self._buffer.samples[-40:, 4:].mean(0) if len(self._buffer.samples) else np.zeros(3)
         return -force / np.linalg.norm(force) if 0.8 < np.linalg.norm(force) / GRAVITY_M_S2 < 1.2 else None
 

@@ -3,13 +3,13 @@
 import numpy as np
 
 from spec_slam.config import Config
-from spec_slam.frontend.image.prepared_frame import View
+from spec_slam.frontend.image.prepared_frame import PreparedFrame
 from spec_slam.frontend.landmarks import evidence
-from spec_slam.frontend.landmarks.dynamic_filter import Movers
+from spec_slam.frontend.landmarks.dynamic_filter import DynamicFilter
 from spec_slam.frontend.landmarks.local_map import LocalMap
 from spec_slam.frontend.landmarks.new_landmarks import Sightings, choose_corners, create_landmarks
-from spec_slam.frontend.motion_model import Motion
-from spec_slam.frontend.pose_estimate import Fix
+from spec_slam.frontend.motion_model import MotionModel
+from spec_slam.frontend.pose_estimate import PoseEstimate
 from spec_slam.frontend.snapshots import take_snapshot
 from spec_slam.geometry.poses import Array, invert, separation, transform
 from spec_slam.solvers.residuals import median
@@ -24,11 +24,11 @@ _LOST_INTERVAL_NS, _IMU_INTERVAL_NS = 300_000_000, 500_000_000
 
 
 class KeyframeMaker:
-    def __init__(self, motion: Motion, movers: Movers, config: Config, first_id: int) -> None:
+    def __init__(self, motion: MotionModel, dynamic_filter: DynamicFilter, config: Config, first_id: int) -> None:
         """Keyframes and landmarks are numbered from `first_id`."""
         self._budget, self.next_id, self.segment = config.tracking.features, first_id, -1
         self._takes_snapshots, self.is_mounted = config.takes_snapshots, False
-        self._motion, self._movers, self.is_ranged = motion, movers, False
+        self._motion, self._dynamic_filter, self.is_ranged = motion, dynamic_filter, False
         self._last: Keyframe | None = None
         self._strength = 0.0
 
@@ -39,62 +39,72 @@ class KeyframeMaker:
     def start_segment(self) -> None:
         self.segment = self.next_id
 
-    def is_due(self, view: View, fix: Fix, strength: float, is_lost: bool) -> bool:
+    def is_due(self, prepared: PreparedFrame, estimate: PoseEstimate, strength: float, is_lost: bool) -> bool:
         """While lost, keyframes come even if the camera stands still, since each is a try at recognising the place."""
         assert self._last is not None
         self._strength = max(self._strength, strength)
-        turn_rad, shift_m = separation(self._last.T_odom_camera, fix.T_odom_camera)
-        age_ns = abs(view.frame.stamp_ns - self._last.stamp_ns)
+        turn_rad, shift_m = separation(self._last.T_odom_camera, estimate.T_odom_camera)
+        age_ns = abs(prepared.frame.stamp_ns - self._last.stamp_ns)
         parallax = _PARALLAX if self.is_ranged else _TRIANGULATING_PARALLAX
         novelty = max(shift_m / (parallax * self._last.typical_depth), turn_rad / _TURN_RAD)
         return (
             strength < _SHARE * self._strength
-            or fix.support < 0.1 * self._budget
+            or estimate.support < 0.1 * self._budget
             or novelty > (1 if age_ns < _CREEPING_NS else _CREEPING_NOVELTY)
             or (is_lost and age_ns > _LOST_INTERVAL_NS)
-            or (self._motion.inertia.has_news and age_ns > _IMU_INTERVAL_NS)
+            or (self._motion.imu.has_news and age_ns > _IMU_INTERVAL_NS)
         )
 
-    def sightings(self, view: View, fix: Fix, local_map: LocalMap) -> Sightings:
+    def sightings(self, prepared: PreparedFrame, estimate: PoseEstimate, local_map: LocalMap) -> Sightings:
         """What the frame tracked, and new landmarks to fill the gaps."""
-        rows, pixels, tracked = fix.rows[fix.inliers], fix.pixels[fix.inliers], fix.observations[fix.inliers]
-        points = fix.points[fix.inliers]
-        if not view.depth.every_frame:
+        rows, pixels, tracked = (
+            estimate.rows[estimate.inliers],
+            estimate.pixels[estimate.inliers],
+            estimate.observations[estimate.inliers],
+        )
+        points = estimate.points[estimate.inliers]
+        if not prepared.depth.every_frame:
             depths = ["inverse_depth_per_m", "inverse_depth_weight_m"]
-            tracked[depths] = view.observe(pixels, np.zeros((len(rows), 3)), points[:, 2])[depths]
-        view_dependence, depth_fault = view.mask.at(pixels)
+            tracked[depths] = prepared.observe(pixels, np.zeros((len(rows), 3)), points[:, 2])[depths]
+        view_dependence, depth_fault = prepared.mask.at(pixels)
         evidence.note_view_dependence(local_map, rows, view_dependence)
         known = local_map.landmarks["evidence"][rows]
         tracked["inverse_depth_weight_m"] *= sensor_depth_applies(known) & ~depth_is_faulty(depth_fault)
         wanted = max(self._budget - int((trust(slide_px2(known)) > _TRUSTED).sum()), self._budget // 10)
-        corners = choose_corners(view, pixels, wanted, self._budget)
+        corners = choose_corners(prepared, pixels, wanted, self._budget)
         known_points = _best_ranged(points, local_map.landmarks["spread_m"][rows])
-        landmarks, first_seen = create_landmarks(view, corners, known_points)
-        still, landmarks["evidence"]["hits"] = self._movers.are_still(landmarks)
+        landmarks, first_seen = create_landmarks(prepared, corners, known_points)
+        still, landmarks["evidence"]["hits"] = self._dynamic_filter.are_static(landmarks)
         return Sightings(tracked, landmarks.compress(still), first_seen[still], median(points[:, 2]))
 
     def make(
-        self, view: View, seen: Sightings, local_map: LocalMap, T_odom_camera: Array, covariance: Array, slip: Array
+        self,
+        prepared: PreparedFrame,
+        seen: Sightings,
+        local_map: LocalMap,
+        T_odom_camera: Array,
+        covariance: Array,
+        slip: Array,
     ) -> Keyframe:
         """A keyframe's id follows its landmarks', so one comparison tells which landmarks an update covers."""
         keyframe_id = self.next_id + len(seen.landmarks)
         seen.landmarks["id"] = seen.first_seen["id"] = np.arange(self.next_id, keyframe_id)
-        snapshot = self._snapshot(view, seen, local_map, T_odom_camera) if self._takes_snapshots else b""
+        snapshot = self._snapshot(prepared, seen, local_map, T_odom_camera) if self._takes_snapshots else b""
         self._last = Keyframe(
             id=keyframe_id,
             segment=self.segment,
-            stamp_ns=view.frame.stamp_ns,
+            stamp_ns=prepared.frame.stamp_ns,
             T_odom_camera=T_odom_camera,
             odom_slip=slip,
             covariance=covariance,
-            focal_px=view.camera.focal_px,
+            focal_px=prepared.camera.focal_px,
             typical_depth=seen.depth_m,
             is_ranged=self.is_ranged,
-            imu=self._motion.inertia.take_unsent(),
-            imu_lever_m=self._motion.inertia.lever_m,
+            imu=self._motion.imu.take_unsent(),
+            imu_lever_m=self._motion.imu.lever_m,
             observations=np.concatenate([seen.tracked, seen.first_seen]),
             new_landmarks=seen.landmarks.copy(),
-            features=view.features(),
+            features=prepared.features(),
             records=local_map.landmarks[["id", "evidence"]].astype(RECORD),
             snapshot=np.frombuffer(snapshot, np.uint8),
         )
@@ -103,17 +113,17 @@ class KeyframeMaker:
         local_map.add(seen.landmarks)
         return self._last
 
-    def _snapshot(self, view: View, seen: Sightings, local_map: LocalMap, T_odom_camera: Array) -> bytes:
+    def _snapshot(self, prepared: PreparedFrame, seen: Sightings, local_map: LocalMap, T_odom_camera: Array) -> bytes:
         if self.is_ranged:
-            return take_snapshot(view, self.is_mounted).to_bytes()
+            return take_snapshot(prepared, self.is_mounted).to_bytes()
         tracked = local_map.landmarks[["position_m", "spread_m"]][
             np.isin(local_map.landmarks["id"], seen.tracked["id"])
         ]
         points = transform(invert(T_odom_camera), tracked["position_m"])
         ranged = np.linalg.norm(tracked["spread_m"], axis=1) < _WELL_RANGED * points[:, 2]
-        return take_snapshot(view, self.is_mounted, points[ranged]).to_bytes()
+        return take_snapshot(prepared, self.is_mounted, points[ranged]).to_bytes()
 
 
 def _best_ranged(points: Array, spread_m: Array) -> Array:
-    doubt = np.linalg.norm(spread_m, axis=1) / np.linalg.norm(points, axis=1)
-    return points[(doubt <= max(0.1, median(doubt))) & (points[:, 2] > 0)]
+    sigma = np.linalg.norm(spread_m, axis=1) / np.linalg.norm(points, axis=1)
+    return points[(sigma <= max(0.1, median(sigma))) & (points[:, 2] > 0)]

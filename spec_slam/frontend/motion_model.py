@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from spec_slam.frontend.imu_propagation import Inertia
+from spec_slam.frontend.imu_propagation import ImuPropagation
 from spec_slam.geometry.poses import (
     T_BODY_OPTICAL,
     Array,
@@ -27,18 +27,18 @@ _ACCELERATION_M_S2, _SPEED_M_S, _TURN_RAD_S = 8.0, 1.0, 1.0  # by which a camera
 _ANYWHERE_S = 100.0
 
 
-class Motion:
+class MotionModel:
     def __init__(self) -> None:
         self.T_odom_camera, self.velocity = T_BODY_OPTICAL, np.zeros(6)
-        self.inertia = Inertia()
+        self.imu = ImuPropagation()
         self.metres_per_unit = 0.0
         """0 while a single camera's scale is unknown."""
         self._frame: Frame | None = None
-        self._blind = np.zeros(3)  # radians and metres by the wheels, and seconds by the IMU
+        self._coasted = np.zeros(3)  # radians and metres by the wheels, and seconds by the IMU
 
     @property
     def is_coasting(self) -> bool:
-        return bool(self._blind.any())
+        return bool(self._coasted.any())
 
     @property
     def has_velocity(self) -> bool:
@@ -46,29 +46,29 @@ class Motion:
 
     def stand_upright(self) -> None:
         """At the start, so that odom's z is roughly up even if the camera is held askew."""
-        if (down := self.inertia.rough_down()) is not None:
+        if (down := self.imu.rough_down()) is not None:
             self.T_odom_camera = levelling(self.T_odom_camera[:3, :3] @ down) @ self.T_odom_camera
 
     def can_predict(self, frame: Frame) -> bool:
         return self._elapsed_s(frame) > 0
 
-    def leeway_m(self, frame: Frame) -> float:
-        """How far from the steady guess a camera can well have strayed."""
+    def prediction_margin_m(self, frame: Frame) -> float:
+        """The plausible distance between the camera and the constant-velocity guess."""
         elapsed_s = self._elapsed_s(frame)
         return elapsed_s * (_ACCELERATION_M_S2 * elapsed_s / 2 + _SPEED_M_S * (not self.has_velocity))
 
-    def blind_reach(self, frame: Frame) -> tuple[float, float]:
-        """How far the camera can well have turned and gone since the last pose, with nothing to go by."""
+    def unobserved_motion(self, frame: Frame) -> tuple[float, float]:
+        """Bounds on the rotation and translation since the last pose, when no sensor has measured them."""
         gap_s = (frame.stamp_ns - self._frame.stamp_ns) * 1e-9 if self._frame else 0.0
         gap_s = gap_s if 0 <= gap_s < _ANYWHERE_S else _ANYWHERE_S
         turn_rad_s, speed = math.hypot(*self.velocity[:3]), math.hypot(*self.velocity[3:])
         return min((turn_rad_s + _TURN_RAD_S) * gap_s, math.pi), (speed + _SPEED_M_S) * gap_s
 
-    def blind_covariance(self, frame: Frame) -> Array:
+    def unobserved_covariance(self, frame: Frame) -> Array:
         """That reach is two deviations."""
-        return np.diag(np.repeat(self.blind_reach(frame), 3) ** 2 / 4)
+        return np.diag(np.repeat(self.unobserved_motion(frame), 3) ** 2 / 4)
 
-    def steady_guess(self, frame: Frame) -> Array:
+    def constant_velocity_guess(self, frame: Frame) -> Array:
         return self.T_odom_camera @ from_twist(self.velocity * self._elapsed_s(frame))
 
     def measured_guess(self, frame: Frame) -> Array | None:
@@ -76,8 +76,8 @@ class Motion:
         if (pose := self._by_wheels(frame)) is not None:
             return pose
         if self.is_coasting:
-            return self.inertia.pose_at(frame.stamp_ns)
-        turn = self.inertia.turn_to(frame.stamp_ns)
+            return self.imu.pose_at(frame.stamp_ns)
+        turn = self.imu.turn_to(frame.stamp_ns)
         return (
             None if turn is None else self.T_odom_camera @ make_pose(turn, self.velocity[3:] * self._elapsed_s(frame))
         )
@@ -88,31 +88,31 @@ class Motion:
 
     def advance(self, frame: Frame, T_odom_camera: Array) -> None:
         self.velocity = self.velocity_to(frame, T_odom_camera)
-        self.T_odom_camera, self._frame, self._blind = T_odom_camera, frame, np.zeros(3)
-        self.inertia.note_pose(frame.stamp_ns, T_odom_camera)
+        self.T_odom_camera, self._frame, self._coasted = T_odom_camera, frame, np.zeros(3)
+        self.imu.note_pose(frame.stamp_ns, T_odom_camera)
 
     def coast(self, frame: Frame) -> bool:
         """Goes on without vision, if another sensor allows."""
         if (pose := self._by_wheels(frame)) is not None:
             turn_rad, shift = separation(self.T_odom_camera, pose)
-            blind = self._blind + np.array([turn_rad, shift * self.metres_per_unit + 1e-9, 0])
+            blind = self._coasted + np.array([turn_rad, shift * self.metres_per_unit + 1e-9, 0])
         elif (
             self._frame
-            and self._blind[2] < _LONGEST_INERTIAL_S
-            and (pose := self.inertia.pose_at(frame.stamp_ns)) is not None
+            and self._coasted[2] < _LONGEST_INERTIAL_S
+            and (pose := self.imu.pose_at(frame.stamp_ns)) is not None
         ):
-            blind = self._blind + np.array([0, 0, (frame.stamp_ns - self._frame.stamp_ns) * 1e-9])
+            blind = self._coasted + np.array([0, 0, (frame.stamp_ns - self._frame.stamp_ns) * 1e-9])
         else:
-            self._blind = np.zeros(3)
-            self.inertia.forget_poses()
+            self._coasted = np.zeros(3)
+            self.imu.forget_poses()
             return False
         self.advance(frame, pose)
-        self._blind = blind
+        self._coasted = blind
         return True
 
     def coasting_covariance(self) -> Array:
-        """Of all the way since vision last gave a pose. Sensors err alike from step to step, so deviations add up."""
-        turned_rad, travelled_m, time_s = self._blind
+        """Of the motion since vision last gave a pose. The errors are systematic, so deviations add linearly."""
+        turned_rad, travelled_m, time_s = self._coasted
         turn_rad = 0.002 + _SLIP_SHARE * turned_rad + _VEER_RAD_PER_M * travelled_m + _IMU_TURN_RAD_S * time_s
         shift_m = 0.005 + (_SLIP_SHARE + turn_rad / 2) * travelled_m
         shift_m += (_IMU_SPEED_M_S + _IMU_ACCELERATION_M_S2 * time_s / 2) * time_s

@@ -1,4 +1,4 @@
-"""A frame's pose against the local map, and how far it is to be believed."""
+"""A frame's pose against the local map, with the measures of its quality."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,18 +11,18 @@ _MIN_SUPPORT, _MIN_CONFIRMED, _WELL_CONFIRMED = 10.0, 0.15, 0.5
 _MAX_SIGMA_M, _MAX_SIGMA_RAD = 0.05, 0.02
 _SETTLED_PX = 2.5
 _OVERCONFIDENCE = 5.0
-_NEWCOMER_WORTH = 0.25
-_CHANCE_SUPPORT = 8.0  # so few proven landmarks can all be lost to blur
+_IMMATURE_WEIGHT = 0.25
+_CHANCE_SUPPORT = 8.0  # this few mature landmarks can all be lost to blur
 
 
 @dataclass(frozen=True)
-class Fix:
+class PoseEstimate:
     solution: PoseSolution
     skew: Array
     tried: Array
     """Rows of the local map that were looked for."""
     expected_support: float
-    """What the proven ones among those gave in the last frame."""
+    """The support that the mature ones among those gave in the last frame."""
     guess_error_px: float
     rows: Array
     """Those that were found. The arrays below run beside this one."""
@@ -33,7 +33,7 @@ class Fix:
     """With the sensor's noise alone."""
     weighted: Array
     """As the solver saw them, with the landmarks' own uncertainty added."""
-    proven: Array
+    mature: Array
     inliers: Array
     supports: Array
     """From 0 to 1. A patch on an edge or a gradient fits almost anywhere, so finding it confirms little."""
@@ -43,7 +43,7 @@ class Fix:
         return self.solution.T_world_camera
 
     def covariance(self, trust: float) -> Array:
-        """The solver takes landmarks as exact and errors as independent. Neither is so, least of all under glare."""
+        """Inflated, since the solver assumes exact landmarks and independent errors. Glare inflates it further."""
         return (_OVERCONFIDENCE / max(trust, 0.05)) ** 2 * self.solution.covariance
 
     @cached_property
@@ -51,26 +51,26 @@ class Fix:
         return float(self.supports.sum())
 
     @cached_property
-    def proven_support(self) -> float:
-        return float(self.supports[self.proven].sum())
+    def mature_support(self) -> float:
+        return float(self.supports[self.mature].sum())
 
     @property
-    def merit(self) -> float:
-        """For choosing between fixes. Newcomers may all lie on one thing that moves."""
-        return self.proven_support + _NEWCOMER_WORTH * (self.support - self.proven_support)
+    def score(self) -> float:
+        """For choosing between estimates. Immature landmarks count less, since they may be on one moving object."""
+        return self.mature_support + _IMMATURE_WEIGHT * (self.support - self.mature_support)
 
     @cached_property
     def is_credible(self) -> bool:
         variance = self.solution.covariance.diagonal().tolist()
         determined = sum(variance[:3]) < _MAX_SIGMA_RAD**2 and sum(variance[3:]) < _MAX_SIGMA_M**2
-        confirmed = self.proven_support >= _MIN_CONFIRMED * (self.expected_support - _CHANCE_SUPPORT)
+        confirmed = self.mature_support >= _MIN_CONFIRMED * (self.expected_support - _CHANCE_SUPPORT)
         return determined and confirmed and self.support > _MIN_SUPPORT
 
     @property
     def is_strong(self) -> bool:
-        return self.is_credible and self.proven_support > _WELL_CONFIRMED * self.expected_support
+        return self.is_credible and self.mature_support > _WELL_CONFIRMED * self.expected_support
 
     @property
     def is_settled(self) -> bool:
-        """False when the guess was so far off that a second look would find more."""
+        """False when the guess was so far off that a second pass would find more landmarks."""
         return self.guess_error_px < _SETTLED_PX

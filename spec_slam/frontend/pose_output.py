@@ -10,25 +10,25 @@ from spec_slam.geometry.poses import Array, invert, moved_covariance, scaled, sc
 from spec_slam.types.messages import FramePose, MapUpdate
 
 
-class Placement:
+class PoseOutput:
     def __init__(self) -> None:
         self.T_map_odom, self.scale, self.submap, self.state = np.eye(4), 1.0, -1, State.INITIALISING
         self.is_metric = False
         self._odom_shift_m = np.zeros(3)
         # As twists in the odom frame, in which they simply add up.
-        self._map_drift, self._odom_drift = np.zeros((6, 6)), np.zeros((6, 6))
+        self._map_covariance, self._odom_covariance = np.zeros((6, 6)), np.zeros((6, 6))
 
     def start(self, submap: int, state: State, is_metric: bool, T_odom_camera: Array) -> None:
-        self.T_map_odom, self.submap, self.state, self._map_drift = np.eye(4), submap, state, np.zeros((6, 6))
+        self.T_map_odom, self.submap, self.state, self._map_covariance = np.eye(4), submap, state, np.zeros((6, 6))
         self.is_metric = is_metric
         self._rescale(1.0, T_odom_camera)
 
     def note_step(self, T_odom_camera: Array, covariance: Array) -> None:
         step = moved_covariance(scaled(T_odom_camera, self.scale), scaled_covariance(covariance, self.scale))
-        self._map_drift, self._odom_drift = self._map_drift + step, self._odom_drift + step
+        self._map_covariance, self._odom_covariance = self._map_covariance + step, self._odom_covariance + step
 
     def correct(self, update: MapUpdate, T_map_odom: Array, T_odom_camera: Array) -> None:
-        self.T_map_odom, self.submap, self._map_drift = T_map_odom, update.submap, update.drift
+        self.T_map_odom, self.submap, self._map_covariance = T_map_odom, update.submap, update.covariance
         self.state, self.is_metric = State.TRACKING if update.is_main_map else State.LOST, update.is_metric
         self._rescale(update.scale, T_odom_camera)
 
@@ -40,7 +40,9 @@ class Placement:
     def result(self, pose: FramePose, covariance: Array, velocity: Array) -> TrackResult:
         """`covariance` is against the last keyframe."""
         odometry, local = scaled(pose.T_odom_camera, self.scale), scaled_covariance(covariance, self.scale)
-        in_map, in_odom = moved_covariance(invert(odometry), np.array([self._map_drift, self._odom_drift])) + local
+        in_map, in_odom = (
+            moved_covariance(invert(odometry), np.array([self._map_covariance, self._odom_covariance])) + local
+        )
         odometry[:3, 3] += self._odom_shift_m
         velocity = np.append(velocity[:3], self.scale * velocity[3:])
         return TrackResult(pose.stamp_ns, self.state, pose, odometry, self.is_metric, in_map, in_odom, local, velocity)

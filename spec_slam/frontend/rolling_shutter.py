@@ -14,16 +14,16 @@ from spec_slam.geometry.poses import Array
 _READOUT_DRIFT_S, _LONGEST_READOUT_S = 1e-4, 0.05
 _VELOCITY_ERROR, _ACCELERATION_ERROR = 0.1, 0.5
 _EXTRAPOLATION = 0.5
-_HABIT_RATE = 0.07
+_MEAN_VELOCITY_RATE = 0.07
 _SHARED_ERROR_RAD = 0.004
 
 
 @dataclass
-class Shutter:
+class RollingShutter:
     readout_s: float = 0.01  # between a global shutter and a slow rolling one
     readout_sigma_s: float = 0.01
     _last_velocity: Array = field(default_factory=lambda: np.zeros(6))
-    _usual_velocity: Array = field(default_factory=lambda: np.zeros(6))
+    _mean_velocity: Array = field(default_factory=lambda: np.zeros(6))
 
     def fix_at(self, readout_s: float) -> None:
         self.readout_s, self.readout_sigma_s = readout_s, 0.0
@@ -37,19 +37,19 @@ class Shutter:
         change = velocity - self._last_velocity
         now = velocity + _EXTRAPOLATION * change
         turn_sigma = _VELOCITY_ERROR * np.linalg.norm(now[:3]) + _ACCELERATION_ERROR * np.linalg.norm(change[:3])
-        doubt = np.column_stack(
-            [np.eye(6, 3) * turn_sigma * self.readout_s, (now - self._usual_velocity) * self.readout_sigma_s]
+        sigma = np.column_stack(
+            [np.eye(6, 3) * turn_sigma * self.readout_s, (now - self._mean_velocity) * self.readout_sigma_s]
         )
-        return now * self.readout_s, doubt
+        return now * self.readout_s, sigma
 
     def learn(self, velocity: Array, deviations: Array, variances: Array) -> None:
-        """From how far a pose solve moved the skew along each direction of doubt, and how sure it was."""
-        surprise_rad_s = np.linalg.norm((velocity - self._usual_velocity)[:3])
+        """Updates the readout time from the solver's correction to the skew and the variance of that correction."""
+        surprise_rad_s = np.linalg.norm((velocity - self._mean_velocity)[:3])
         self._last_velocity = velocity
-        self._usual_velocity += _HABIT_RATE * (velocity - self._usual_velocity)
+        self._mean_velocity += _MEAN_VELOCITY_RATE * (velocity - self._mean_velocity)
         if not self.readout_sigma_s:
             return
-        # The solve takes errors as independent, but glare errs alike over many landmarks and frames.
+        # The solver assumes independent errors, but those from glare are correlated across landmarks and frames.
         learnt = max(1 - variances[-1], 0)
         believed = 1 / (1 + learnt * (_SHARED_ERROR_RAD / (surprise_rad_s * self.readout_sigma_s + 1e-9)) ** 2)
         step_s = believed * deviations[-1] * self.readout_sigma_s

@@ -6,7 +6,7 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
-from spec_slam.frontend.image.prepared_frame import View
+from spec_slam.frontend.image.prepared_frame import PreparedFrame
 from spec_slam.frontend.image.stereo import StereoReader
 from spec_slam.geometry.camera import MIN_SIDE_PX, Camera
 from spec_slam.geometry.poses import Array, invert
@@ -18,26 +18,26 @@ _DISPARITY_NOISE_PX = 0.12
 _LANDMARK_NOISE = 0.01  # of the typical inverse depth
 
 
-def take_snapshot(view: View, is_mounted: bool, landmarks: Array | None = None) -> Snapshot:
+def take_snapshot(prepared: PreparedFrame, is_mounted: bool, landmarks: Array | None = None) -> Snapshot:
     """`landmarks`, in the camera frame, stand in for the depth that a single camera lacks."""
-    real, image = view.camera, view.frame.image
-    if isinstance(view.depth, StereoReader):
-        camera, T_keyframe_camera = _shrunk(view.depth.rectified_camera), view.depth.T_left_rectified
-        inverse_depth_per_m, px_m = view.depth.match_densely(camera)
+    real, image = prepared.camera, prepared.frame.image
+    if isinstance(prepared.depth, StereoReader):
+        camera, T_keyframe_camera = _shrunk(prepared.depth.rectified_camera), prepared.depth.T_left_rectified
+        inverse_depth_per_m, px_m = prepared.depth.match_densely(camera)
         noise_per_m, sources = _DISPARITY_NOISE_PX / px_m, _sources(real, camera, T_keyframe_camera.tobytes())
     else:
-        camera, T_keyframe_camera = _shrunk(real), invert(view.depth.T_depth_camera)
+        camera, T_keyframe_camera = _shrunk(real), invert(prepared.depth.T_depth_camera)
         noise_per_m, sources = DEPTH_NOISE_PER_M, _sources(real, camera, np.eye(4).tobytes())
-        inverse_depth_per_m = _averaged(view.depth.depth_m, sources[0], view.depth.max_depth_m)
+        inverse_depth_per_m = _averaged(prepared.depth.depth_m, sources[0], prepared.depth.max_depth_m)
     if landmarks is not None:
         inside = camera.contains(pixels := camera.project(landmarks))
         inverse_depth_per_m[tuple(pixels[inside].round().astype(int).T[::-1])] = 1 / landmarks[inside, 2]
         noise_per_m = _LANDMARK_NOISE * float(np.median(1 / landmarks[inside, 2])) if inside.any() else noise_per_m
     while image.shape[1] >= 4 * camera.width:  # or fine texture would alias
         image = cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-    mask = mask_jpeg(_resampled(view.mask.layers, sources[0][:, ::2, ::2], real)) if view.is_masked else None
+    mask = mask_jpeg(_resampled(prepared.mask.layers, sources[0][:, ::2, ::2], real)) if prepared.is_masked else None
     return Snapshot(
-        stamp_ns=view.frame.stamp_ns,
+        stamp_ns=prepared.frame.stamp_ns,
         T_keyframe_camera=T_keyframe_camera,
         lens=np.array([real.width, real.height, *real.parameters]),
         intrinsics=np.array([camera.width, camera.height, *camera.parameters[:4]]),

@@ -1,15 +1,15 @@
-"""One look at the local map from a guessed pose: choose landmarks, align their patches, weigh, solve, judge."""
+"""Tracks the local map from a guessed pose: selects landmarks, aligns their patches and solves the pose."""
 
 import numpy as np
 
 from spec_slam.frontend.image.depth import no_planes
-from spec_slam.frontend.image.prepared_frame import View
-from spec_slam.frontend.landmarks.landmark_maturity import is_proven, solve_by_seniority
+from spec_slam.frontend.image.prepared_frame import PreparedFrame
+from spec_slam.frontend.landmarks.landmark_maturity import is_mature, solve_mature_first
 from spec_slam.frontend.landmarks.local_map import LocalMap
 from spec_slam.frontend.landmarks.patch_search import Search, search
-from spec_slam.frontend.pose_estimate import MIN_INLIERS, Fix
+from spec_slam.frontend.pose_estimate import MIN_INLIERS, PoseEstimate
 from spec_slam.geometry.camera import points_at
-from spec_slam.geometry.poses import Array, invert, nudged, transform
+from spec_slam.geometry.poses import Array, invert, retract_points, transform
 from spec_slam.runtime.jit import kernel
 from spec_slam.solvers.residuals import ray_chi2
 from spec_slam.uncertainty.trust import sensor_depth_applies, slide_px2, trust, weighted
@@ -17,65 +17,71 @@ from spec_slam.uncertainty.trust import sensor_depth_applies, slide_px2, trust, 
 _INLIER_CHI2, _INLIER_PX = 16.0, 1.5
 _HALF_SUPPORT_PX2 = 2.0
 _BORDER_PX = 6
-_SHARED_DOUBT = 30.0
+_CORRELATED_RANGE_GAIN = 30.0
 _RETRY_AFTER_MISSES = 4
-_TELLING_REACH_PX = 2.0
+_MAX_GUESS_REACH_PX = 2.0
 
 
-def look(view: View, local_map: LocalMap, T_odom_guess: Array, skew_doubt: Array, budget: int, turn: int) -> Fix | None:
+def track_local_map(
+    prepared: PreparedFrame, local_map: LocalMap, T_odom_guess: Array, skew_sigma: Array, budget: int, turn: int
+) -> PoseEstimate | None:
     landmarks, T_camera_odom = local_map.landmarks, invert(T_odom_guess)
-    tried = _choose(view, local_map, T_camera_odom, budget, turn)
-    seen = search(view, landmarks, tried, T_camera_odom)
+    tried = _choose(prepared, local_map, T_camera_odom, budget, turn)
+    seen = search(prepared, landmarks, tried, T_camera_odom)
     rows, seen = tried[seen.found], seen.successes()
     if len(rows) < MIN_INLIERS:
         return None
 
-    evidence, positions_m, phase = landmarks["evidence"][rows], landmarks["position_m"][rows], view.phase(seen.pixels)
-    observations, noisy = _weigh(view, seen, landmarks["id"][rows], evidence)
-    solution = solve_by_seniority(positions_m, noisy, is_proven(evidence), T_odom_guess, phase, skew_doubt)
+    evidence, positions_m, phase = (
+        landmarks["evidence"][rows],
+        landmarks["position_m"][rows],
+        prepared.phase(seen.pixels),
+    )
+    observations, noisy = _weigh(prepared, seen, landmarks["id"][rows], evidence)
+    solution = solve_mature_first(positions_m, noisy, is_mature(evidence), T_odom_guess, phase, skew_sigma)
 
-    skew_error = skew_doubt @ solution.skew_deviations
-    straightened = nudged(points_at(observations["ray"], seen.points[:, 2]), skew_error, phase)
+    skew_error = skew_sigma @ solution.skew_deviations
+    straightened = retract_points(points_at(observations["ray"], seen.points[:, 2]), skew_error, phase)
     observations["ray"] = noisy["ray"] = straightened[:, :2] / straightened[:, 2:]
-    skew, points = view.skew + skew_error, transform(invert(solution.T_world_camera), positions_m)
-    inliers, supports = _judge(seen, view.camera.project(nudged(points, skew, -phase)), solution.residuals)
-    return Fix(
+    skew, points = prepared.skew + skew_error, transform(invert(solution.T_world_camera), positions_m)
+    inliers, supports = _judge(seen, prepared.camera.project(retract_points(points, skew, -phase)), solution.residuals)
+    return PoseEstimate(
         solution=solution,
         skew=skew,
         tried=tried,
-        expected_support=float(local_map.tracks["support"][tried] @ is_proven(landmarks["evidence"][tried])),
+        expected_support=float(local_map.tracks["support"][tried] @ is_mature(landmarks["evidence"][tried])),
         guess_error_px=_guess_error_px(seen, supports),
         rows=rows,
         pixels=seen.pixels,
         points=points,
         observations=observations,
         weighted=noisy,
-        proven=is_proven(evidence),
+        mature=is_mature(evidence),
         inliers=inliers,
         supports=supports,
     )
 
 
-def _choose(view: View, local_map: LocalMap, T_camera_odom: Array, budget: int, turn: int) -> Array:
-    """Landmarks that keep failing may only be hidden, so they take turns instead of being dropped."""
-    pixels = view.camera.project(transform(T_camera_odom, local_map.landmarks["position_m"]))
-    visible = np.flatnonzero(view.camera.contains(pixels, _BORDER_PX))
+def _choose(prepared: PreparedFrame, local_map: LocalMap, T_camera_odom: Array, budget: int, turn: int) -> Array:
+    """Landmarks that keep failing may only be occluded, so they are retried in rotation instead of dropped."""
+    pixels = prepared.camera.project(transform(T_camera_odom, local_map.landmarks["position_m"]))
+    visible = np.flatnonzero(prepared.camera.contains(pixels, _BORDER_PX))
     misses = local_map.tracks["misses_in_a_row"][visible]
     rows = visible[(misses < _RETRY_AFTER_MISSES) | ((visible + turn) % _RETRY_AFTER_MISSES == 0)]
     if len(rows) <= budget:
         return rows
     evidence = local_map.landmarks["evidence"][rows]
     reliability = (evidence["hits"] + 1) / (evidence["hits"] + evidence["misses"] + 2)
-    merit = (reliability + local_map.tracks["support"][rows]) * trust(slide_px2(evidence))
-    return np.sort(rows[np.argsort(-merit, kind="stable")[:budget]])
+    score = (reliability + local_map.tracks["support"][rows]) * trust(slide_px2(evidence))
+    return np.sort(rows[np.argsort(-score, kind="stable")[:budget]])
 
 
-def _weigh(view: View, seen: Search, ids: Array, evidence: Array) -> tuple[Array, Array]:
+def _weigh(prepared: PreparedFrame, seen: Search, ids: Array, evidence: Array) -> tuple[Array, Array]:
     """The observations with the sensor's noise, and with their landmarks' uncertainty too."""
-    planes = None if view.depth.every_frame else no_planes(len(ids))
-    observations = view.observe(seen.pixels, seen.covariance_px2, seen.points[:, 2], planes)
+    planes = None if prepared.depth.every_frame else no_planes(len(ids))
+    observations = prepared.observe(seen.pixels, seen.covariance_px2, seen.points[:, 2], planes)
     observations["id"] = ids
-    noisy = weighted(observations, evidence, view.camera.focal_px)
+    noisy = weighted(observations, evidence, prepared.camera.focal_px)
     _add_range_uncertainty(noisy, seen.points, seen.spread_m)
     noisy["inverse_depth_weight_m"] *= sensor_depth_applies(evidence)
     return observations, noisy
@@ -83,18 +89,19 @@ def _weigh(view: View, seen: Search, ids: Array, evidence: Array) -> tuple[Array
 
 @kernel
 def _add_range_uncertainty(observations: Array, points: Array, spread_m: Array) -> None:
-    """A landmark whose range is unsure says little along its epipolar line, and as much as ever across it.
+    """Adds each landmark's range variance along its epipolar line.
 
-    Guessed ranges err alike, so they count for less still: many of them must not outvote a few measured ones.
+    The errors of guessed ranges are correlated, so they are inflated further. Otherwise many guessed ranges would
+    outweigh a few measured ones.
     """
     for i in range(len(points)):
         seen, z, outward = observations[i], points[i, 2], spread_m[i, 2] / points[i, 2]
-        doubt = (1 + _SHARED_DOUBT * abs(outward)) / z
-        x, y = doubt * (spread_m[i, 0] - points[i, 0] * outward), doubt * (spread_m[i, 1] - points[i, 1] * outward)
+        sigma = (1 + _CORRELATED_RANGE_GAIN * abs(outward)) / z
+        x, y = sigma * (spread_m[i, 0] - points[i, 0] * outward), sigma * (spread_m[i, 1] - points[i, 1] * outward)
         seen.ray_covariance[0] += x * x
         seen.ray_covariance[1] += x * y
         seen.ray_covariance[2] += y * y
-        seen.inverse_depth_weight_m /= np.sqrt(1 + (seen.inverse_depth_weight_m * doubt * outward) ** 2)
+        seen.inverse_depth_weight_m /= np.sqrt(1 + (seen.inverse_depth_weight_m * sigma * outward) ** 2)
 
 
 def _judge(seen: Search, expected_px: Array, residuals: Array) -> tuple[Array, Array]:
@@ -105,7 +112,7 @@ def _judge(seen: Search, expected_px: Array, residuals: Array) -> tuple[Array, A
 
 
 def _guess_error_px(seen: Search, supports: Array) -> float:
-    telling = supports * (_squared_lengths(seen.reach_px) < _TELLING_REACH_PX**2)
+    telling = supports * (_squared_lengths(seen.reach_px) < _MAX_GUESS_REACH_PX**2)
     return float(np.sqrt(_squared_lengths(seen.pixels - seen.guesses)) @ telling / (telling.sum() + 1e-9))
 
 

@@ -39,8 +39,8 @@ def transform(pose: Array, points: Array) -> Array:
 
 
 @allocating_kernel
-def nudged(points: Array, twist: Array, fractions: Array) -> Array:
-    """Each point moved by its own fraction of a small twist."""
+def retract_points(points: Array, twist: Array, fractions: Array) -> Array:
+    """Applies a fraction of a small twist to each point, to first order."""
     moved = np.empty((len(points), 3))
     for i in range(len(points)):
         for axis in range(3):

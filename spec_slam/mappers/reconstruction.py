@@ -26,7 +26,7 @@ from spec_slam.types.grid import Grid
 from spec_slam.types.materials import ShinyPatches
 from spec_slam.types.mesh import Mesh
 from spec_slam.types.objects import PlacedObject
-from spec_slam.types.snapshot_cache import Album, MapContents
+from spec_slam.types.snapshot_cache import MapContents, SnapshotCache
 
 _log = logging.getLogger(__name__)
 
@@ -54,20 +54,20 @@ def load_detector(config: Config, threads: int | None = None) -> Detect | None:
         return None
 
 
-def find_objects(config: Config, album: Album, detect: Detect, stop: Event | None = None) -> Iterator[Finding]:
+def find_objects(config: Config, cache: SnapshotCache, detect: Detect, stop: Event | None = None) -> Iterator[Finding]:
     """`stop` ends the search early, with the objects so far."""
     from spec_slam.mappers.objects.mapper import ObjectMapper
 
-    mapper = ObjectMapper(config.objects, album)
-    for key in tqdm([key for key in album.poses if key not in album.examined], "objects", unit="keyframe", delay=2):
+    mapper = ObjectMapper(config.objects, cache)
+    for key in tqdm([key for key in cache.poses if key not in cache.examined], "objects", unit="keyframe", delay=2):
         if stop and stop.is_set():
             break
-        yield mapper.examine(key, detect(album.snapshots[key].rgb(halved=False)))
+        yield mapper.examine(key, detect(cache.snapshots[key].rgb(halved=False)))
     yield from mapper.reports(final=True)
 
 
 @dataclass(frozen=True)
-class Model:
+class Reconstruction:
     """Each part is None unless its mapper is enabled."""
 
     mesh: Mesh | None = None
@@ -83,21 +83,21 @@ class Model:
             return cls(objects=objects)
         from spec_slam.mappers.dense.mapper import DenseMapper
 
-        mapper = DenseMapper(config.dense, contents.album)
+        mapper = DenseMapper(config.dense, contents.snapshots)
         mapper.update()
-        mesh, album = mapper.mesh(), contents.album
+        mesh, cache = mapper.mesh(), contents.snapshots
         if not config.dense.finishes:
             return cls(mesh, mapper.grid(), objects)
         from spec_slam.mappers.materials.segmentation import segment
 
-        found = segment(mesh, album, mapper.voxel_m)
+        found = segment(mesh, cache, mapper.voxel_m)
         # Shiny patches clean the depth that they are found from, so new ones call for a second pass.
-        if found.shiny().any() and not found.bears_out(album.shiny):
-            album.shiny = found.patches[found.shiny()]
+        if found.shiny().any() and not found.bears_out(cache.shiny):
+            cache.shiny = found.patches[found.shiny()]
             mapper.start_again()
             mapper.update()
-            found = segment(mesh := mapper.mesh(), album, mapper.voxel_m)
-        return cls(found.applied_to(mesh), mapper.grid(), objects, found.for_the_map(album))
+            found = segment(mesh := mapper.mesh(), cache, mapper.voxel_m)
+        return cls(found.applied_to(mesh), mapper.grid(), objects, found.for_the_map(cache))
 
     def save(self, folder: Path) -> None:
         with writing_to(folder):

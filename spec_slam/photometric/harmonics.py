@@ -47,7 +47,7 @@ def nine_harmonics(values: Array, rough: Array) -> Array:
 
 
 def straightened(normals: Array, rough: Array) -> Array:
-    """The harmonics that are left out bend like normals alike. So one cubic, fitted to `rough`, bends them back."""
+    """Omitting higher harmonics biases similar normals similarly, so one cubic fitted to `rough` corrects them."""
     factors = [*normals.T, np.ones(len(normals))]
     terms = np.column_stack([np.prod(each, axis=0) for each in combinations_with_replacement(factors, _DEGREE)])
     known = np.flatnonzero(rough.any(1))
@@ -81,10 +81,10 @@ def _harmonics(scaled: Array) -> Array:
 def _stepped(mixes: Array, scaled: Array, lighting: Array) -> Array:
     """One damped Gauss-Newton step for each pixel."""
     now, size = _harmonics(scaled) @ lighting, np.linalg.norm(scaled, axis=1, keepdims=True) + 1e-12
-    slopes = np.dstack(
+    jacobian = np.dstack(
         [(_harmonics(scaled + 1e-4 * size * axis) @ lighting - now) / (1e-4 * size) for axis in np.eye(3)]
     )
-    step = weighted_fit(mixes - now, slopes, np.ones_like(now))
+    step = weighted_fit(mixes - now, jacobian, np.ones_like(now))
     return scaled + step / np.maximum(np.linalg.norm(step, axis=1, keepdims=True) / (0.3 * size), 1)
 
 

@@ -22,7 +22,7 @@ def heights_px(normals: Array, mask: Array) -> Array:
 
 
 def fused_depth_m(normals: Array, mask: Array, depth_m: Array, camera: Camera) -> Array:
-    """After Nehab et al. 2005, in the logarithm of depth. Readings that glare has thrown off are outvoted."""
+    """After Nehab et al. 2005, in the logarithm of depth. Robust weights reject readings that glare has spoilt."""
     optical, read = normals * _FLIP, sound_readings(depth_m * mask)
     facing = -(optical * camera.pixel_rays()).sum(2)
     slopes = np.array([optical[..., 1] * camera.fx / camera.fy, optical[..., 0]])
@@ -69,21 +69,23 @@ def filled(values: Array, known: Array) -> Array:
     return values[tuple(nearest)]
 
 
-def _solve(facing: Array, slopes: Array, mask: Array, wanted: Array, pull: Array, start: Array, rounds: int) -> Array:
+def _solve(
+    facing: Array, slopes: Array, mask: Array, wanted: Array, prior_weight: Array, start: Array, rounds: int
+) -> Array:
     """`facing` times each step down and across should be `slopes`. A jump in depth breaks a link."""
-    links = [_mean(mask.astype(float), axis) == 1 for axis in (0, 1)]
+    edge_weights = [_mean(mask.astype(float), axis) == 1 for axis in (0, 1)]
     factors = [np.maximum(_mean(facing, axis), 0.05) for axis in (0, 1)]
     steps = [_mean(slopes[axis], axis) / factors[axis] for axis in (0, 1)]
     solution = start
     for number in range(rounds):
         misfits = [factors[axis] * (np.diff(solution, axis=axis) - steps[axis]) for axis in (0, 1)]
         # At first the start is as noisy as the sensor, and only its large jumps mean anything.
-        tolerance = _STEP_PX * 0.3 if number else _STEP_PX + 8 * np.median(np.abs(misfits[0][links[0]]))
-        edges = [links[axis] * factors[axis] ** 2 / (1 + (misfits[axis] / tolerance) ** 2) for axis in (0, 1)]
+        tolerance = _STEP_PX * 0.3 if number else _STEP_PX + 8 * np.median(np.abs(misfits[0][edge_weights[0]]))
+        edges = [edge_weights[axis] * factors[axis] ** 2 / (1 + (misfits[axis] / tolerance) ** 2) for axis in (0, 1)]
         errors = np.abs(wanted - solution)
-        trust = 1 / (1 + (errors / (4 * np.median(errors[pull > 0]) + 1)) ** 4)
-        load = pull * trust * wanted + _gathered([edges[axis] * steps[axis] for axis in (0, 1)])
-        solution = _descend(edges, pull * trust + 1e-9, load + 1e-9 * solution, solution)
+        trust = 1 / (1 + (errors / (4 * np.median(errors[prior_weight > 0]) + 1)) ** 4)
+        load = prior_weight * trust * wanted + _gathered([edges[axis] * steps[axis] for axis in (0, 1)])
+        solution = _descend(edges, prior_weight * trust + 1e-9, load + 1e-9 * solution, solution)
     return solution
 
 
@@ -95,15 +97,17 @@ def _gathered(flows: list[Array]) -> Array:
     return -np.diff(flows[0], axis=0, prepend=0, append=0) - np.diff(flows[1], axis=1, prepend=0, append=0)
 
 
-def _descend(edges: list[Array], pull: Array, load: Array, start: Array) -> Array:
+def _descend(edges: list[Array], prior_weight: Array, load: Array, start: Array) -> Array:
     """Conjugate gradients. The cosine transform solves the case of even weights at once, and so guides them."""
-    shape, size = pull.shape, (pull.size,) * 2
+    shape, size = prior_weight.shape, (prior_weight.size,) * 2
     waves = [2 - 2 * np.cos(np.pi * np.arange(side) / side) for side in shape]
-    gains = 1 / (0.5 * np.add.outer(*waves) + np.clip(np.median(pull), 1e-4, 0.1))
+    gains = 1 / (0.5 * np.add.outer(*waves) + np.clip(np.median(prior_weight), 1e-4, 0.1))
 
     def apply(flat: Array) -> Array:
         values = flat.reshape(shape)
-        return (_gathered([edges[axis] * np.diff(values, axis=axis) for axis in (0, 1)]) + pull * values).ravel()
+        return (
+            _gathered([edges[axis] * np.diff(values, axis=axis) for axis in (0, 1)]) + prior_weight * values
+        ).ravel()
 
     def guide(flat: Array) -> Array:
         return idctn(gains * dctn(flat.reshape(shape), norm="ortho"), norm="ortho").ravel()

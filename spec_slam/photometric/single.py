@@ -68,7 +68,7 @@ class _Problem:
         self._light = light
         self._material = material
         self._start, self._tether = start[inside], tether[inside][:, None]
-        self._links = [
+        self._edges = [
             smoothness * (inside[1:] & inside[:-1])[..., None],
             smoothness * (inside[:, 1:] & inside[:, :-1])[..., None],
         ]
@@ -87,20 +87,20 @@ class _Problem:
         return np.log1p(self._material.render(normals, self._light[None])[:, 0])
 
     def _cost(self, heights: Array) -> tuple[float, Array]:
-        field, pull = normals_of_heights(heights), np.zeros((*heights.shape, 3))
+        field, gradient = normals_of_heights(heights), np.zeros((*heights.shape, 3))
         normals = field[self._inside]
         shade = self._shade(normals)
         errors = (shade - np.log1p(self._image)) * self._lit / _TOLERANCE
-        slopes = np.column_stack([self._shade(normals + 1e-3 * axis) - shade for axis in np.eye(3)]) / 1e-3
+        jacobian = np.column_stack([self._shade(normals + 1e-3 * axis) - shade for axis in np.eye(3)]) / 1e-3
         value = _TOLERANCE * np.sqrt(1 + errors**2).sum() + (self._tether * (normals - self._start) ** 2).sum()
         by_tether = 2 * self._tether * (normals - self._start)
-        pull[self._inside] = slopes * (errors / np.sqrt(1 + errors**2))[:, None] + by_tether
-        for axis, links in enumerate(self._links):
+        gradient[self._inside] = jacobian * (errors / np.sqrt(1 + errors**2))[:, None] + by_tether
+        for axis, edges in enumerate(self._edges):
             bends = np.diff(field, axis=axis)
             lengths = np.sqrt(1 + (bends**2).sum(2, keepdims=True) / _TOLERANCE**2)
-            value += float((links * lengths).sum()) * _TOLERANCE**2 * 2
-            pull -= np.diff(2 * links * bends / lengths, axis=axis, prepend=0, append=0)
-        by_slope = (pull - field * (pull * field).sum(2, keepdims=True)) * field[..., 2:]
+            value += float((edges * lengths).sum()) * _TOLERANCE**2 * 2
+            gradient -= np.diff(2 * edges * bends / lengths, axis=axis, prepend=0, append=0)
+        by_slope = (gradient - field * (gradient * field).sum(2, keepdims=True)) * field[..., 2:]
         return float(value), np.gradient(by_slope[..., 0], axis=1) - np.gradient(by_slope[..., 1], axis=0)
 
 

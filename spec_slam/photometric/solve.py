@@ -88,10 +88,10 @@ def _from_unknown_lights(stills: Stills, values: Array) -> Surface:
     albedo = np.minimum(_BRIGHTEST_ALBEDO * albedo / np.quantile(albedo, 0.95), 1)
     direct = np.maximum(values - albedo[:, None] * bounced(values, field, heights_px(field, mask), mask), 0)
     lights = relit(direct, lights, 6)
-    doubts = [] if stills.depth_m is not None else ["the surface is taken to bulge towards the camera, not away"]
+    ambiguities = [] if stills.depth_m is not None else ["the surface is taken to bulge towards the camera, not away"]
     if explained <= SURE_HIGHLIGHTS:
-        doubts.append("highlights are few, so its depth and tilt are a guess (a bas-relief)")
-    return Surface(*_under(values, lights), "unknown single lights", "; ".join(doubts), lights)
+        ambiguities.append("highlights are few, so its depth and tilt are a guess (a bas-relief)")
+    return Surface(*_under(values, lights), "unknown single lights", "; ".join(ambiguities), lights)
 
 
 def by_harmonics(stills: Stills, order: int) -> Array:
@@ -104,7 +104,7 @@ def by_harmonics(stills: Stills, order: int) -> Array:
         return scaled
 
     def fused_normals(normals: Array) -> Array:
-        """What no surface could have is error, and fusing removes it."""
+        """The part of the normals that is not integrable is error, and fusing removes it."""
         field[mask] = normals
         return normals_of_depth(fused_depth_m(field, mask, depth_m, camera) * mask, camera, 0.3)[mask]
 
@@ -117,22 +117,26 @@ def by_harmonics(stills: Stills, order: int) -> Array:
 
 def _from_any_lighting(stills: Stills, values: Array) -> Surface:
     scaled = by_harmonics(stills, order := 9 if values.shape[1] >= _FOR_NINE else 4)
-    doubt = "without depth, the overall tilt and depth are a guess from the outline" if stills.depth_m is None else ""
+    ambiguity = (
+        "without depth, the overall tilt and depth are a guess from the outline" if stills.depth_m is None else ""
+    )
     unknown = np.full(len(values), UNKNOWN, np.uint8)
-    return Surface(unit(scaled), np.linalg.norm(scaled, axis=1), unknown, f"general lighting, {order} harmonics", doubt)
+    return Surface(
+        unit(scaled), np.linalg.norm(scaled, axis=1), unknown, f"general lighting, {order} harmonics", ambiguity
+    )
 
 
 def _from_one_image(stills: Stills, light: Array) -> Surface:
     rough = None if stills.depth_m is None else _rough_normals(stills)
     normals, material = shape_from_shading(stills.images[0], stills.mask, light, rough)
-    normals, doubt = normals[stills.mask], "one image: the surface is taken to be smooth and of one material"
+    normals, ambiguity = normals[stills.mask], "one image: the surface is taken to be smooth and of one material"
     classes = finishes(material, normals, light[None])
     return Surface(
         normals,
         np.full(len(normals), material.albedo[0]),
         np.full_like(classes, classes.max()),
         "shading and shadow",
-        doubt,
+        ambiguity,
     )
 
 

@@ -13,7 +13,7 @@ _LEAST_MATCHES, _MOVED_PX = 20, 2.0
 
 
 def check_still(images: Array) -> None:
-    """Shadows and highlights wander too, but each its own way. Only the camera moves most corners together."""
+    """Shadows and highlights move independently. Only camera motion moves most corners together."""
     scale = min(1, _SIDE_PX / max(images.shape[1:]))
     orb = cv2.ORB.create(1500, nlevels=2, edgeThreshold=16, fastThreshold=8)
     numbers = np.unique(np.append(np.linspace(0, len(images) - 1, _PAIRS + 1).astype(int), min(1, len(images) - 1)))

@@ -10,7 +10,7 @@ import numpy as np
 
 from spec_slam.geometry.poses import Array
 from spec_slam.report.errors import evo_table
-from spec_slam.report.run_log import Journal
+from spec_slam.report.run_log import RunLog
 from spec_slam.types.grid import Grid
 from spec_slam.types.mesh import Mesh
 from spec_slam.types.objects import PlacedObject
@@ -25,10 +25,8 @@ _PATH_RGB, _TRUTH_RGB, _LOOP_RGB = (80, 170, 255), (235, 235, 235), (255, 150, 0
 
 
 class Page:
-    def __init__(
-        self, summary: dict[str, Any], journal: Journal, trajectory: Trajectory, contents: MapContents
-    ) -> None:
-        frames, self._trajectory, self._is_metric = journal.frames, trajectory, summary["metric_scale"]
+    def __init__(self, summary: dict[str, Any], run_log: RunLog, trajectory: Trajectory, contents: MapContents) -> None:
+        frames, self._trajectory, self._is_metric = run_log.frames, trajectory, summary["metric_scale"]
         # A long run shows the worst of each stretch, so that no fault hides between samples.
         self._starts = at_most(np.arange(len(frames)), _MOST_COLUMNS)
         self._stamps_ns = frames["stamp_ns"][self._starts]
@@ -45,8 +43,8 @@ class Page:
                 "Latency, ms": self._worst(np.maximum, frames["latency_ms"]),
             },
             "overlays": [
-                [round(seconds[number], 1), _base64(journal.overlays[number])]
-                for number in _spread(list(journal.overlays), len(frames))
+                [round(seconds[number], 1), _base64(run_log.overlays[number])]
+                for number in _spread(list(run_log.overlays), len(frames))
             ],
             "layers": [],
         }

@@ -1,4 +1,4 @@
-"""What a run notes of each frame, for its trajectories and its report."""
+"""The per-frame log of a run, from which its trajectories and its report are made."""
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from spec_slam.types.trajectory import PoseLog
 _ROW = np.dtype([("stamp_ns", "i8"), ("state", "S12"), ("inliers", "i4"), ("glare_share", "f4"), ("latency_ms", "f4")])
 
 
-class Journal:
+class RunLog:
     def __init__(self) -> None:
         self.poses, self.frames = PoseLog(), Table(_ROW)
         self.overlays: dict[int, bytes] = {}

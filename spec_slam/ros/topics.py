@@ -25,7 +25,7 @@ DEPTH, DEPTH_INFO = "spec_slam/depth/image", "spec_slam/depth/camera_info"
 # Between our own nodes.
 KEYFRAMES, UPDATES, STATUS = "spec_slam/internal/keyframes", "spec_slam/internal/updates", "spec_slam/internal/status"
 FRAMES, DONE = "spec_slam/internal/frames", "spec_slam/internal/done"
-NOTES, SURVEY = "spec_slam/internal/notes", "spec_slam/internal/survey"
+NOTES, SNAPSHOT_INDEX = "spec_slam/internal/notes", "spec_slam/internal/snapshot_index"
 EXAMINATIONS, REPORTS = "spec_slam/internal/examinations", "spec_slam/internal/reports"
 PATCHES = "spec_slam/internal/patches"
 WANTED, SNAPSHOTS = "spec_slam/internal/wanted", "spec_slam/internal/snapshots"

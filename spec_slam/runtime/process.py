@@ -8,7 +8,7 @@ ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", "OPENCV_FOR_T
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
-def be_frugal() -> None:
+def configure_process() -> None:
     """Call before NumPy and OpenCV are imported."""
     os.environ.update(ONE_THREAD | os.environ)
     # Otherwise glibc hands each image's memory back to the system, and the next image pays to get it again.

@@ -8,9 +8,9 @@ from typing import Any, Self
 from spec_slam.config import Config
 from spec_slam.frontend.result import State
 from spec_slam.io.output import matching, set_aside, writing_to
-from spec_slam.mappers.reconstruction import MODEL_FILES, Model
+from spec_slam.mappers.reconstruction import MODEL_FILES, Reconstruction
 from spec_slam.report.page import Page
-from spec_slam.report.run_log import Journal
+from spec_slam.report.run_log import RunLog
 from spec_slam.types.snapshot_cache import MapContents
 from spec_slam.types.trajectory import Trajectory, corrected
 
@@ -32,20 +32,20 @@ class Results:
     submaps: list[Trajectory]
     """Stretches that were never joined to the main map, each in a frame of its own."""
     summary: dict[str, Any]
-    journal: Journal
+    run_log: RunLog
     contents: MapContents
     truth: Trajectory | None = None
-    model: Model = field(default_factory=Model)
+    model: Reconstruction = field(default_factory=Reconstruction)
 
     @classmethod
-    def of(cls, config: Config, journal: Journal, contents: MapContents) -> Self:
+    def of(cls, config: Config, run_log: RunLog, contents: MapContents) -> Self:
         summary = contents.summary
-        submaps = corrected(journal.poses, summary)
+        submaps = corrected(run_log.poses, summary)
         trajectory = submaps.pop(summary.main_submap, Trajectory.of([]))
         figures = {
-            "frames": len(journal.frames),
+            "frames": len(run_log.frames),
             "tracked": len(trajectory),
-            "live_states": {state.value: journal.count(state) for state in State},
+            "live_states": {state.value: run_log.count(state) for state in State},
             "metric_scale": bool(summary.keyframes["metric"][summary.keyframes["submap"] == summary.main_submap].any()),
             "distance_m": round(trajectory.length_m, 3),
             "keyframes": summary.kept_keyframes,
@@ -53,14 +53,14 @@ class Results:
             "loops": len(summary.loops),
             "unjoined_submaps": len(submaps),
         }
-        odometry = journal.poses.live(summary.main_submap)
-        return cls(config, trajectory, odometry, list(submaps.values()), figures, journal, contents)
+        odometry = run_log.poses.live(summary.main_submap)
+        return cls(config, trajectory, odometry, list(submaps.values()), figures, run_log, contents)
 
     def complete(self, folder: Path | None) -> None:
         """Runs the mappers, and saves. The trajectories are saved first, since the mappers may take a while."""
         if folder:
             self._save_run(folder)
-        self.model = Model.of(self.config, self.contents)
+        self.model = Reconstruction.of(self.config, self.contents)
         if folder:
             self._save_model(folder)
 
@@ -80,7 +80,7 @@ class Results:
 
     def _save_model(self, folder: Path) -> None:
         self.model.save(folder)
-        page = Page(self.summary, self.journal, self.trajectory, self.contents)
+        page = Page(self.summary, self.run_log, self.trajectory, self.contents)
         page.add_model(self.model.mesh, self.model.grid)
         page.add_objects(self.model.objects or [])
         if self.truth:

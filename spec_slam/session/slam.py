@@ -16,7 +16,7 @@ from spec_slam.io.output import check_writable, set_aside, writing_to
 from spec_slam.mappers.objects.sighting import Detect
 from spec_slam.mappers.reconstruction import check_mappers, find_objects, load_detector
 from spec_slam.report.notes import NoteTaker
-from spec_slam.report.run_log import Journal
+from spec_slam.report.run_log import RunLog
 from spec_slam.session.results import MAP_FILE, Results, earlier_results
 from spec_slam.types.frame import Frame
 from spec_slam.types.messages import Keyframe
@@ -47,7 +47,7 @@ class Slam:
         self._detect = (detector or load_detector(self.config)) if self.config.objects.enabled else None
         self._backend, self._closed = BackendProcess(self.config), False
         self._frames_since_question: int | None = None
-        self._journal = Journal()
+        self._run_log = RunLog()
         try:
             first_id = self._call("load", Path(self.config.map.path).expanduser()) if self.config.map.path else 0
             self._tracker = Tracker(self.config, first_id, founds_map=not first_id)
@@ -66,7 +66,7 @@ class Slam:
         self._check_open()
         began_s = time.perf_counter()
         result = self._tracker.track(frame)
-        self._journal.add(self._notes.note(frame, result, time.perf_counter() - began_s))
+        self._run_log.add(self._notes.note(frame, result, time.perf_counter() - began_s))
         self._log_poses(result)
         self._confer(result.keyframe)
         return result
@@ -85,8 +85,8 @@ class Slam:
         `truth` is for the report, `stop` cuts the search for objects short, and `notes` go into the summary.
         """
         self._find_objects(stop)
-        results = Results.of(self.config, self._journal, self._call("finish"))
-        results.truth, out = truth, self._out if self._journal.poses else None
+        results = Results.of(self.config, self._run_log, self._call("finish"))
+        results.truth, out = truth, self._out if self._run_log.poses else None
         results.summary.update(notes)
         try:
             self._call("flush")
@@ -103,10 +103,10 @@ class Slam:
 
     def _log_poses(self, result: TrackResult) -> None:
         if result.pose is not None:
-            if not self._journal.poses:
+            if not self._run_log.poses:
                 self._claim_folder()
             for pose in (*result.earlier, result.pose):
-                self._journal.poses.add(pose)
+                self._run_log.poses.add(pose)
 
     def _confer(self, keyframe: Keyframe | None) -> None:
         if self._frames_since_question is not None:
@@ -120,9 +120,9 @@ class Slam:
     def _find_objects(self, stop: Event | None) -> None:
         """Before the last adjustment, so that it is made without the landmarks on people."""
         if self._detect:
-            album = self._call("contents").album
+            cache = self._call("contents").snapshots
             try:
-                for finding in find_objects(self.config, album, self._detect, stop):
+                for finding in find_objects(self.config, cache, self._detect, stop):
                     self._call("note", finding)
             except Exception as error:  # whatever befalls the object mapper, the run's results are still wanted
                 _log.warning("the object mapper has stopped: %r", error)

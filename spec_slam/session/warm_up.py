@@ -14,8 +14,8 @@ from spec_slam.types.frame import Frame, RightImage
 from spec_slam.types.messages import Keyframe
 
 
-def rehearse_tracking(config: Config) -> list[Keyframe]:
-    """Slides past a speckled wall. The keyframes serve to rehearse a back end."""
+def warm_up_tracker(config: Config) -> list[Keyframe]:
+    """Tracks a few frames of a synthetic wall. The keyframes that it returns can warm up a back end."""
     if config.input.imu:
         import_module("gtsam")
     stereo = config.input.sensor in ("", STEREO)

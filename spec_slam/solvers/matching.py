@@ -77,7 +77,7 @@ def _propose(observations: Array, points: Array) -> Array | None:
 
 
 def _mutually_rigid(observations: Array, points: Array) -> Array:
-    """True matches keep their distances from each other, which picks them out even when they are one in ten."""
+    """Selects matches whose pairwise distances agree in both clouds. This works with 90 % outliers."""
     depth_m = 1 / observations["inverse_depth_per_m"]
     seen = points_at(observations["ray"], depth_m)
     slack_m = 0.01 + 0.004 * depth_m**2

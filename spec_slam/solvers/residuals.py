@@ -54,7 +54,7 @@ def ray_chi2(residuals: Array) -> Array:
 
 @allocating_kernel
 def robust_weights(residuals: Array, scale2: float) -> Array:
-    """Cauchy weights (n, 3). A bad depth does not spoil its ray, but a bad ray has read the wrong depth."""
+    """Cauchy weights (n, 3). An outlier in depth keeps its ray's weight; an outlier in the ray loses both."""
     weights, width2 = np.empty_like(residuals), _CAUCHY_CHI2 * scale2
     for i in range(len(residuals)):
         weights[i, 0] = weights[i, 1] = 1 / (1 + (residuals[i, 0] ** 2 + residuals[i, 1] ** 2) / width2)

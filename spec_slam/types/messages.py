@@ -10,7 +10,7 @@ from spec_slam.geometry.poses import Array
 
 PATCH_PX = 21
 
-# How far a landmark can be relied on; see uncertainty.trust.
+# The statistics that weight a landmark; see uncertainty.trust.
 EVIDENCE = np.dtype(
     [
         ("view_dependence", "f4"),  # the network's, from 0 to 1, averaged over keyframes
@@ -102,7 +102,7 @@ class Keyframe(Message):
 
 @dataclass(frozen=True)
 class MapUpdate(Message):
-    """The back end's answer to a keyframe: the optimised map around it."""
+    """The back end's reply to a keyframe: the optimised map around it."""
 
     keyframe_id: int
     segment: int
@@ -115,7 +115,7 @@ class MapUpdate(Message):
     """After odometry is multiplied by `scale`."""
     inertial: Array
     """One row of INERTIAL, or none while the IMU is not understood."""
-    drift: Array
+    covariance: Array
     """The keyframe's covariance in its sub-map, as a twist in the odom frame."""
     held: Array
     """New places in the map frame for the landmarks that the tracker has."""
@@ -126,7 +126,7 @@ class MapUpdate(Message):
 @dataclass(frozen=True)
 class MapSummary(Message):
     keyframes: Array
-    """Those that were thinned out too."""
+    """Including the culled ones."""
     main_submap: int
     kept_keyframes: int
     landmarks: int

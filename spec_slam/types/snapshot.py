@@ -73,7 +73,7 @@ class Snapshot(Message):
 
 
 @dataclass(frozen=True)
-class Survey(Message):
+class SnapshotIndex(Message):
     """The snapshots of the main map, as the back end places them now."""
 
     places: Array

@@ -1,4 +1,4 @@
-"""A mapper's own copy of the map's snapshots, kept in step with the back end's surveys."""
+"""A mapper's copy of the map's snapshots, kept in step with the back end's index."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -9,13 +9,13 @@ from spec_slam.geometry.poses import Array
 from spec_slam.types.materials import PATCH
 from spec_slam.types.messages import MapSummary
 from spec_slam.types.objects import PlacedObject
-from spec_slam.types.snapshot import Snapshot, Survey, content_id
+from spec_slam.types.snapshot import Snapshot, SnapshotIndex, content_id
 
 
-class Album:
+class SnapshotCache:
     def __init__(self) -> None:
         self.poses: dict[int, Array] = {}
-        """T_map_camera of each snapshot in the last survey, oldest first."""
+        """T_map_camera of each snapshot in the last index, oldest first."""
         self.snapshots: dict[int, Snapshot] = {}
         """Those that have arrived."""
         self.units_m: dict[int, float] = {}
@@ -25,8 +25,8 @@ class Album:
         self.shiny = np.zeros(0, PATCH)
         """The patches that are known to be glossy or mirror-like."""
 
-    def arrange(self, survey: Survey) -> None:
-        places, self.is_metric = survey.places, survey.is_metric
+    def arrange(self, snapshot_index: SnapshotIndex) -> None:
+        places, self.is_metric = snapshot_index.places, snapshot_index.is_metric
         self.poses = dict(zip(places["id"].tolist(), places["T_map_camera"], strict=True))
         self.units_m = dict(zip(self.poses, places["unit_m"].tolist(), strict=True))
         self.examined = (self.examined & self.poses.keys()) | set(places["id"][places["examined"]].tolist())
@@ -48,5 +48,5 @@ class MapContents:
     summary: MapSummary
     landmarks_m: Array
     trust: Array
-    album: Album
+    snapshots: SnapshotCache
     objects: list[PlacedObject]

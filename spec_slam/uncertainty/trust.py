@@ -1,7 +1,7 @@
-"""How a landmark's evidence becomes a weight. Tracking, bundle adjustment and loops all use this one rule.
+"""How a landmark's evidence becomes a weight, for tracking, bundle adjustment and loops alike.
 
-Distrust is noise: a landmark that may slide over its surface has that slide added to the variance of
-every observation of it. Weights are therefore continuous, and a view that is all glare still gives a pose.
+The distance by which a landmark may slide over its surface is added to the variance of each of its observations.
+Weights are therefore continuous, and a view that is all glare still gives a pose.
 """
 
 import numpy as np
@@ -51,7 +51,7 @@ def depth_is_sound(view_dependence: Array, depth_fault: Array) -> Array:
 
 
 def weighted(observations: Array, evidence: Array, focal_px: float) -> Array:
-    """A copy of the observations, whose noise includes what is known against their landmarks."""
+    """A copy of the observations, with each landmark's expected slide added to the ray covariance."""
     result = observations.copy()
     result["ray_covariance"][:, ::2] += (slide_px2(evidence) / focal_px**2)[:, None]
     return result

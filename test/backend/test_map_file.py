@@ -14,9 +14,9 @@ from scenes import Run
 from spec_slam import Config, Slam
 from spec_slam.backend.graph.structure import Structure
 from spec_slam.backend.map.map_file import MapWriter, read_map
-from spec_slam.backend.map_session import Keeper
+from spec_slam.backend.map_session import MapSession
 from spec_slam.errors import BackendError, InputError, OutputError
-from spec_slam.mappers.reconstruction import Model
+from spec_slam.mappers.reconstruction import Reconstruction
 
 
 @pytest.fixture
@@ -114,7 +114,7 @@ def test_twenty_kills_in_the_midst_of_saving_leave_whole_maps(world, path):
             try:
                 writer = MapWriter(path)
                 for generation in range(1, 10**6):
-                    world.landmarks["position_m"][:] = world.links["shared"][:] = generation % 256
+                    world.landmarks["position_m"][:] = world.edges["shared"][:] = generation % 256
                     writer.save(world)
             finally:
                 os._exit(1)
@@ -123,7 +123,7 @@ def test_twenty_kills_in_the_midst_of_saving_leave_whole_maps(world, path):
         assert os.WIFSIGNALED(os.waitpid(child, 0)[1])
         saved = read_map(path)
         if contents(saved) != contents(world):
-            assert len(np.union1d(saved.landmarks["position_m"], saved.links["shared"])) == 1
+            assert len(np.union1d(saved.landmarks["position_m"], saved.edges["shared"])) == 1
 
 
 def test_a_killed_back_end_leaves_a_map_of_all_but_the_last_seconds(walk, tmp_path):
@@ -138,17 +138,17 @@ def test_a_killed_back_end_leaves_a_map_of_all_but_the_last_seconds(walk, tmp_pa
 
 
 def test_a_map_of_format_2_opens_whole():
-    keeper = Keeper(Config())
-    keeper.load(Path(__file__).with_name("format_2.db"))
-    contents = keeper.contents()
+    map_session = MapSession(Config())
+    map_session.load(Path(__file__).with_name("format_2.db"))
+    contents = map_session.contents()
     assert [each.shape.category for each in contents.objects] == ["chair"]
     assert contents.objects[0].T_map_object[:3, 3] == pytest.approx([2.0, 0.5, -0.8], abs=1e-6)
-    assert len(contents.album.shiny) == 1
-    assert Model.of(DENSE, contents).grid.cells.max() == 100
+    assert len(contents.snapshots.shiny) == 1
+    assert Reconstruction.of(DENSE, contents).grid.cells.max() == 100
 
 
 def test_a_map_of_format_1_opens_whole():
     world = read_map(Path(__file__).with_name("format_1.db"))
     assert [len(table) for table in world.tables().values()] == [2, 108, 147, 1, 0, 0, 0, 0]
-    structure = Structure(world, np.arange(len(world.landmarks)), keeps_record=False)
+    structure = Structure(world, np.arange(len(world.landmarks)), reweights=False)
     assert np.median(np.abs(structure.residuals)) < 1

@@ -4,7 +4,7 @@ import gtsam
 import numpy as np
 import pytest
 
-from floors import DENSE, album_of
+from floors import DENSE, cache_of
 from scenes import Run, filmed, later
 from spec_slam.backend.graph import pose_graph
 from spec_slam.backend.map.map_file import MapWriter, read_map
@@ -21,7 +21,7 @@ def run(walk):
 
 
 def report(run, object_id, views, symmetry=1, place=PLACE, turns_rad=(0,), category="chair"):
-    poses, sightings = list(album_of(run.backend.map).poses.items())[views], []
+    poses, sightings = list(cache_of(run.backend.map).poses.items())[views], []
     for at, (key, pose) in enumerate(poses):
         turn = make_pose(about_z(turns_rad[at % len(turns_rad)]), 0)
         sightings.append((key, invert(pose) @ place @ turn, [0.1] * 3 + [0.02] * 3, 1.0))
@@ -71,7 +71,7 @@ def test_objects_outlast_their_keyframes_and_are_saved(run, walk, tmp_path):
 
 
 def test_landmarks_on_a_person_leave_the_map_and_the_tracker(run, walk):
-    world, (key, pose) = run.backend.map, list(album_of(run.backend.map).poses.items())[-1]
+    world, (key, pose) = run.backend.map, list(cache_of(run.backend.map).poses.items())[-1]
     seen = world.landmarks_seen_by(np.array([len(world.keyframes) - 1]))
     points = transform(invert(pose), world.landmarks["position_m"][seen])
     on_person, away = points[:, 0] < -0.1 * points[:, 2], points[:, 0] > 0.1 * points[:, 2]

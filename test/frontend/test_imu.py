@@ -28,7 +28,7 @@ def changed(frames, change):
 def test_gravity_bias_and_clock_are_found(film):
     run = Run(changed(film.frames, lambda samples: samples + np.array([0.025, 0.03, -0.02, 0.01, 0, 0, 0])))
     assert tilt_error_rad(run.trajectory(), film.truth) < 0.015
-    (known,) = run.backend._gauge.inertial
+    (known,) = run.backend._gravity_and_scale.inertial
     assert known["clock_lead_s"] == pytest.approx(0.025, abs=0.004)
     assert known["bias"][3:] == pytest.approx([0.03, -0.02, 0.01], abs=0.006)
 

@@ -54,12 +54,12 @@ def test_the_nearest_descriptor_is_that_of_brute_force(count):
     assert found.tolist() == distances.min(1, initial=256).tolist()
 
 
-REHEARSAL = """
+WARM_UP = """
 import sys
 from numba.core.dispatcher import Dispatcher
 from scenes import Run, with_rig
 from spec_slam import Config
-from spec_slam.session.warm_up import rehearse_tracking
+from spec_slam.session.warm_up import warm_up_tracker
 
 def compiled():
     modules = [module for name, module in sys.modules.items() if name.startswith("spec_slam")]
@@ -68,17 +68,17 @@ def compiled():
 
 films = [with_rig(sensor, 24, has_imu=True).frames for sensor in ("rgbd", "stereo", "mono")]
 backend = Run().backend
-for keyframe in rehearse_tracking(Config()):
+for keyframe in warm_up_tracker(Config()):
     backend.process(keyframe)
-rehearsed = compiled()
+warm = compiled()
 for frames in films:
     assert Run(frames[:20] + frames[23:]).results[-1].pose
-assert compiled() == rehearsed, compiled() - rehearsed
+assert compiled() == warm, compiled() - warm
 """
 
 
-def test_no_rig_needs_a_kernel_that_the_rehearsal_left_out():
+def test_no_rig_needs_a_kernel_that_the_warm_up_left_out():
     done = subprocess.run(
-        [sys.executable, "-c", REHEARSAL], cwd=Path(__file__).parents[1] / "support", capture_output=True
+        [sys.executable, "-c", WARM_UP], cwd=Path(__file__).parents[1] / "support", capture_output=True
     )
     assert done.returncode == 0, done.stderr.decode()

@@ -8,8 +8,8 @@ from scipy.spatial.transform import Rotation
 
 from scenes import CAMERA, Run, film_of
 from spec_slam import Config
-from spec_slam.backend.map.snapshots import survey
-from spec_slam.frontend.image.prepared_frame import View
+from spec_slam.backend.map.snapshots import snapshot_index
+from spec_slam.frontend.image.prepared_frame import PreparedFrame
 from spec_slam.frontend.image.sensor_noise import SensorNoise
 from spec_slam.frontend.snapshots import take_snapshot
 from spec_slam.geometry.poses import T_BODY_OPTICAL, invert, make_pose, transform
@@ -17,7 +17,7 @@ from spec_slam.mappers.dense.mapper import DenseMapper
 from spec_slam.simulation.intersect import WALLS
 from spec_slam.simulation.recording import SimulatedRecording, room
 from spec_slam.simulation.rooms import FLOOR
-from spec_slam.types.snapshot_cache import Album
+from spec_slam.types.snapshot_cache import SnapshotCache
 from spec_slam.uncertainty.network import UncertaintyNetwork
 
 DENSE = Config().updated({"dense.enabled": True})
@@ -75,34 +75,34 @@ def film(scene, motion, frame_count=40, **rig):
     return film_of(SimulatedRecording(scene, motion, frame_count, 10.0, CAMERA, **rig))
 
 
-def album_of(world):
-    album = Album()
-    album.arrange(survey(world))
-    album.add(world.pictures.values())
-    return album
+def cache_of(world):
+    cache = SnapshotCache()
+    cache.arrange(snapshot_index(world))
+    cache.add(world.pictures.values())
+    return cache
 
 
 network = cache(UncertaintyNetwork)
 
 
 def snapshot_of(frame, masked=True, landmarks=None):
-    return take_snapshot(View(frame, network() if masked else None, SensorNoise(), 10.0), False, landmarks)
+    return take_snapshot(PreparedFrame(frame, network() if masked else None, SensorNoise(), 10.0), False, landmarks)
 
 
 def true_album(film, masked=True):
     """Every third frame, at its true pose, so that a test of a mapper does not test the tracker."""
-    album = Album()
+    cache = SnapshotCache()
     for key, (frame, pose) in enumerate(zip(film.frames[::3], film.truth.poses[::3], strict=True)):
-        album.snapshots[key] = snapshot = snapshot_of(frame, masked)
-        album.poses[key] = pose @ snapshot.T_keyframe_camera
-    return album
+        cache.snapshots[key] = snapshot = snapshot_of(frame, masked)
+        cache.poses[key] = pose @ snapshot.T_keyframe_camera
+    return cache
 
 
 class Mapped:
     """A dense map, looked at from the true world frame."""
 
-    def __init__(self, album, T_map_world=None):
-        self.album, self.mapper = album, DenseMapper(DENSE.dense, album)
+    def __init__(self, cache, T_map_world=None):
+        self.cache, self.mapper = cache, DenseMapper(DENSE.dense, cache)
         self.T_map_world = np.eye(4) if T_map_world is None else T_map_world
         self.update()
 
@@ -110,7 +110,7 @@ class Mapped:
     def by_slam(cls, film):
         run = Run(film.frames, DENSE)
         T_map_world = run.trajectory().poses[0] @ invert(film.truth.poses[0])
-        return cls(album_of(run.backend.map), T_map_world)
+        return cls(cache_of(run.backend.map), T_map_world)
 
     def update(self):
         self.mapper.update()

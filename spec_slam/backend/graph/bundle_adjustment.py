@@ -17,9 +17,9 @@ _POSE_DAMPING = np.array([0.03] * 3 + [0.1] * 3) ** -2
 _LANDMARKS_PER_KEYFRAME = 160
 
 
-def adjust(world: Map, keyframes: Array, keeps_record: bool, kernels: tuple[float, ...] = (1.0,)) -> None:
+def adjust(world: Map, keyframes: Array, reweights: bool, kernels: tuple[float, ...] = (1.0,)) -> None:
     """One Gauss-Newton step for each of `kernels`, which widens the robust kernel's variance by that factor."""
-    structure = Structure(world, world.landmarks_seen_by(keyframes), keeps_record)
+    structure = Structure(world, world.landmarks_seen_by(keyframes), reweights)
     keyframes = keyframes[~world.is_held(keyframes)]
     structure.refine()
     for widening in kernels if len(keyframes) else ():
@@ -33,7 +33,7 @@ def _step(world: Map, structure: Structure, keyframes: Array) -> None:
     slots, poses = np.full(len(world.keyframes), -1), world.keyframes["T_map_camera"]
     slots[keyframes] = np.arange(len(keyframes))
     inside = slots[structure.keyframe] >= 0
-    rows = np.flatnonzero(inside & _most_telling(structure, inside)[structure.landmark])
+    rows = np.flatnonzero(inside & _most_informative(structure, inside)[structure.landmark])
     rows = rows[np.argsort(structure.landmark[rows], kind="stable")]
     slot, landmark, (covariance, alone_m) = (
         slots[structure.keyframe[rows]],
@@ -49,17 +49,17 @@ def _step(world: Map, structure: Structure, keyframes: Array) -> None:
     structure.move(alone_m - np.column_stack([np.bincount(landmark, axis, len(alone_m)) for axis in shifts_m]))
 
 
-def _most_telling(structure: Structure, inside: Array) -> Array:
-    """Which landmarks move the poses. Reflections slide alike, and many of them would outvote a few sound points."""
+def _most_informative(structure: Structure, inside: Array) -> Array:
+    """Selects the landmarks that constrain the poses. Reflections have correlated errors, so the number is limited."""
     covariance = structure.observations["ray_covariance"]
     precision = structure.weights[:, 0] ** 2 / (covariance[:, 0] + covariance[:, 2])
     count = len(structure.landmarks)
     total, best = np.bincount(structure.landmark, precision, count), np.zeros(count)
     np.maximum.at(best, structure.landmark, precision)
     # A landmark's best observation only places it; the others constrain poses. Near ones fix translation.
-    merit = (total - best) / structure.range_m
-    rows = np.flatnonzero(inside & (merit[structure.landmark] > 0) & (structure.weights[:, 0] > 0.05))
-    rows = rows[np.lexsort((-merit[structure.landmark[rows]], structure.keyframe[rows]))]
+    score = (total - best) / structure.range_m
+    rows = np.flatnonzero(inside & (score[structure.landmark] > 0) & (structure.weights[:, 0] > 0.05))
+    rows = rows[np.lexsort((-score[structure.landmark[rows]], structure.keyframe[rows]))]
     rank = np.arange(len(rows)) - np.searchsorted(structure.keyframe[rows], structure.keyframe[rows])
     chosen = np.zeros(count, bool)
     chosen[structure.landmark[rows[rank < _LANDMARKS_PER_KEYFRAME]]] = True
@@ -85,14 +85,14 @@ def _reduced(
         row, k, point = rows[i], slot[i], landmark[i]
         first = first if landmark[first] == point else i
         for part in range(3):
-            slope = jacobians[row, part]
+            jacobian = jacobians[row, part]
             for a in range(6):
-                pull = weights[row, part] * slope[a]
-                gradient[k, a] += pull * residuals[row, part]
+                weighted = weights[row, part] * jacobian[a]
+                gradient[k, a] += weighted * residuals[row, part]
                 for b in range(6):
-                    information[k, a, k, b] += pull * slope[b]
+                    information[k, a, k, b] += weighted * jacobian[b]
                 for b in range(3):
-                    couplings[i, a, b] += pull * dot(vector(poses[k, b]), vector(slope[3:]))
+                    couplings[i, a, b] += weighted * dot(vector(poses[k, b]), vector(jacobian[3:]))
         for a in range(6):
             gradient[k, a] += dot(vector(couplings[i, a]), vector(alone_m[point]))
             for b in range(3):

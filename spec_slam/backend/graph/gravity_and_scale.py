@@ -1,4 +1,4 @@
-"""Gives a sub-map what vision cannot: which way is up and, for a single camera, how long a metre is."""
+"""Aligns a sub-map with gravity and, for a single camera, gives it a metric scale."""
 
 from collections import deque
 
@@ -14,14 +14,14 @@ from spec_slam.types.imu import GRAVITY_M_S2, INERTIAL
 from spec_slam.types.messages import Keyframe
 
 _REFIT_S = 2.0
-_MOST_SCALE_DOUBT = 0.05
+_MAX_SCALE_SIGMA = 0.05
 _MIN_HEIGHTS, _HEIGHTS = 3, 30
-_SEAM = 12  # keyframes
+_OVERLAP = 12  # keyframes
 _DRIFTED = 0.02
 _TILTED_RAD = 0.015
 
 
-class Gauge:
+class GravityAndScale:
     def __init__(self, world: Map, history: History, camera_height_m: float) -> None:
         self._map, self._history, self._camera_height_m = world, history, camera_height_m
         self._imu, self._fitted_ns, self._ranged = InertialEstimator(), 0, False
@@ -60,13 +60,13 @@ class Gauge:
         if self._covers_submap(path["id"][0]) or not keyframes["level"][-1]:
             self._level(fit.down)
             keyframes["level"][self._members()] |= keyframes["submap"][-1] != self._map.home
-        if not (self._ranged or self._camera_height_m) and fit.growth_doubt < _MOST_SCALE_DOUBT:
-            self._grow(fit.growth, path["id"][0], fit.growth_doubt)
+        if not (self._ranged or self._camera_height_m) and fit.scale_sigma < _MAX_SCALE_SIGMA:
+            self._rescale(fit.scale_factor, path["id"][0], fit.scale_sigma)
 
     def _for_tracker(self, fit: InertialFit) -> Array:
         keyframes = self._map.keyframes
         gravity_m_s2 = GRAVITY_M_S2 * fit.down @ self._map.T_map_odom(len(keyframes) - 1)[:3, :3]
-        unit_m = keyframes["scale"][-1] * fit.growth * (fit.growth_doubt < _MOST_SCALE_DOUBT)
+        unit_m = keyframes["scale"][-1] * fit.scale_factor * (fit.scale_sigma < _MAX_SCALE_SIGMA)
         return np.array([(self._imu.bias, self._imu.clock_lead_s, gravity_m_s2, unit_m)], INERTIAL)
 
     def _use_ground(self) -> None:
@@ -77,13 +77,13 @@ class Gauge:
         if len(self._heights) >= _MIN_HEIGHTS:
             ids, heights = map(np.array, zip(*self._heights, strict=True))
             typical = np.median(heights)
-            doubt = float(np.median(np.abs(heights / typical - 1)))
-            if doubt < _MOST_SCALE_DOUBT:
+            sigma = float(np.median(np.abs(heights / typical - 1)))
+            if sigma < _MAX_SCALE_SIGMA:
                 first_id = ids[0] if len(ids) == _HEIGHTS else self._segment
-                self._grow(self._camera_height_m / (typical * keyframes["scale"][-1]), first_id, doubt / 2)
+                self._rescale(self._camera_height_m / (typical * keyframes["scale"][-1]), first_id, sigma / 2)
 
     def _use_floor(self, final: bool) -> None:
-        """An occupancy grid needs a level map, with or without an IMU. Each turn costs the mappers a rebuild."""
+        """Levels the map by its floor, for the occupancy grid. Small tilts wait: each change rebuilds the mesh."""
         down = down_by_floor(self._map, self._map.keyframes["submap"][-1])
         if down is not None and (final or -down[2] < np.cos(_TILTED_RAD)):
             self._level(down)
@@ -101,7 +101,7 @@ class Gauge:
             return
         self._map.move_keyframes(members, levelling(down) @ poses[members])
 
-    def _grow(self, growth: float, first_id: int, doubt: float) -> None:
+    def _rescale(self, scale_factor: float, first_id: int, sigma: float) -> None:
         """The whole sub-map at first. Later only the recent stretch, for drift, and only while no loop ties it down."""
         world, members = self._map, self._members()
         keyframes = world.keyframes
@@ -110,11 +110,11 @@ class Gauge:
                 return
         else:
             members = members[(keyframes["segment"][members] == self._segment) & (keyframes["id"][members] >= first_id)]
-            if abs(growth - 1) < max(_DRIFTED, 3 * doubt) or world.linked_to(members).min() < max(
-                members[0] - _SEAM, world.frozen
+            if abs(scale_factor - 1) < max(_DRIFTED, 3 * sigma) or world.neighbours(members).min() < max(
+                members[0] - _OVERLAP, world.frozen
             ):
                 return
         poses = keyframes["T_map_camera"][members]
-        poses[:, :3, 3] += (growth - 1) * (poses[:, :3, 3] - poses[0, :3, 3])
-        world.move_keyframes(members, poses, growth)
+        poses[:, :3, 3] += (scale_factor - 1) * (poses[:, :3, 3] - poses[0, :3, 3])
+        world.move_keyframes(members, poses, scale_factor)
         keyframes["metric"][members] = True

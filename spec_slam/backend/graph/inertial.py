@@ -28,9 +28,9 @@ _POSITION_SIGMA_M, _VELOCITY_SIGMA_M_S, _ACCELEROMETER_BIAS_M_S2 = 0.002, 0.005,
 class InertialFit:
     down: Array
     """A unit vector in the map frame."""
-    growth: float
+    scale_factor: float
     """Metres per unit of the map."""
-    growth_doubt: float
+    scale_sigma: float
     """One deviation, as a share of it."""
 
 
@@ -112,10 +112,10 @@ class InertialEstimator:
             target[0] = (poses[at + 1] - poses[at])[:3, 3]
         weights = 1 / np.array([_POSITION_SIGMA_M, _VELOCITY_SIGMA_M_S])[:, None]
         design, targets = (design * weights[..., None]).reshape(-1, count + 7), (targets * weights).ravel()
-        information, pull = design.T @ design + 1e-6 * np.eye(count + 7), design.T @ targets
+        information, gradient = design.T @ design + 1e-6 * np.eye(count + 7), design.T @ targets
         information[bias, bias] += eye / _ACCELEROMETER_BIAS_M_S2**2
         information[metre, metre] += 1e10 * is_metric
-        pull[metre] += 1e10 * is_metric
+        gradient[metre] += 1e10 * is_metric
         forces = sum(poses[at, :3, :3] @ each.deltaVij() for at, each in zip(starts, measurements, strict=True))
         if not 0.7 < np.linalg.norm(forces) / sum(each.deltaTij() for each in measurements) / GRAVITY_M_S2 < 1.3:
             return None
@@ -123,11 +123,11 @@ class InertialEstimator:
         for _ in range(2):
             strength[gravity], strength[metre] = 1e3 * down, -1e3 * GRAVITY_M_S2
             covariance = np.linalg.inv(information + np.outer(strength, strength))
-            solution = covariance @ pull
+            solution = covariance @ gradient
             misfit = max(np.mean((design @ solution - targets) ** 2) * 2, 0.1)
-            doubt = np.sqrt(misfit * covariance[metre, metre]) / max(solution[metre], 1e-9)
-            if doubt > 0.2:
+            sigma = np.sqrt(misfit * covariance[metre, metre]) / max(solution[metre], 1e-9)
+            if sigma > 0.2:
                 return InertialFit(down, 1.0, np.inf)
             down = solution[gravity] / np.linalg.norm(solution[gravity])
         self.bias[:3] = solution[bias] / solution[metre]
-        return InertialFit(down, 1 / solution[metre], doubt)
+        return InertialFit(down, 1 / solution[metre], sigma)

@@ -1,4 +1,4 @@
-"""A set of landmarks with all their observations: their residuals, and their best positions for fixed poses."""
+"""A set of landmarks with all their observations: residuals, and the best positions for fixed poses."""
 
 import numpy as np
 
@@ -9,18 +9,18 @@ from spec_slam.runtime.jit import allocating_kernel
 from spec_slam.solvers.residuals import linearise, ray_chi2, robust_weights
 from spec_slam.uncertainty.trust import sensor_depth_applies, weighted
 
-_STEP_SIGMA = 0.5  # damping, as a share of a landmark's range; all that holds one with no depth and one view
+_STEP_SIGMA = 0.5  # damping, as a share of the range; it bounds a landmark with one view and no depth
 _MOST_CHI2, _PRIOR_FREEDOM = 30.0, 2
 _FARTHEST_M = 200.0
 
 
 class Structure:
-    def __init__(self, world: Map, landmarks: Array, keeps_record: bool) -> None:
+    def __init__(self, world: Map, landmarks: Array, reweights: bool) -> None:
         """`landmarks` are sorted rows. Those seen only once are left out: they just follow their keyframes."""
         rows = world.observations_of(landmarks)
         places = np.searchsorted(landmarks, world.observations["landmark"][rows])
         shared = np.bincount(places, minlength=len(landmarks)) > 1
-        self._map, self.landmarks, self._keeps_record = world, landmarks[shared], keeps_record
+        self._map, self.landmarks, self._reweights = world, landmarks[shared], reweights
         rows, self.landmark = rows[shared[places]], (shared.cumsum() - 1)[places[shared[places]]]
         self.keyframe, landmark_rows = world.observations["keyframe"][rows], self.landmarks[self.landmark]
         evidence = world.landmarks["evidence"].take(landmark_rows)
@@ -36,11 +36,11 @@ class Structure:
         points = _in_cameras(self._map.keyframes["T_map_camera"], self.keyframe, self.positions_m, self.landmark)
         self.residuals, self.jacobians = linearise(points, self.observations)
         self.weights = robust_weights(self.residuals, widening)
-        if self._keeps_record:
-            self.weights[:, :2] /= self._unsteadiness()[self.landmark, None]
+        if self._reweights:
+            self.weights[:, :2] /= self._reduced_chi2()[self.landmark, None]
 
-    def _unsteadiness(self) -> Array:
-        """Each landmark's squared error over all its views, relative to the expected. It finds slow sliding."""
+    def _reduced_chi2(self) -> Array:
+        """Each landmark's squared error over all its views, relative to the expected. It reveals slow sliding."""
         count = len(self.landmarks)
         chi2 = np.bincount(self.landmark, np.minimum(ray_chi2(self.residuals), _MOST_CHI2), count)
         freedom = np.maximum(2 * np.bincount(self.landmark, minlength=count) - 3, 0)
@@ -61,11 +61,11 @@ class Structure:
     def move(self, step_m: Array) -> None:
         """Along the line of sight a step is taken in inverse range, in which projection is nearly linear."""
         outward_m = (step_m * self._sight).sum(1)
-        growth = np.minimum(1 / np.clip(1 - outward_m / self.range_m, 0.3, 3), _FARTHEST_M / self.range_m)
+        scale_factor = np.minimum(1 / np.clip(1 - outward_m / self.range_m, 0.3, 3), _FARTHEST_M / self.range_m)
         sideways_m = step_m - self._sight * outward_m[:, None]
-        shift_m = growth[:, None] * sideways_m + self._sight * ((growth - 1) * self.range_m)[:, None]
+        shift_m = scale_factor[:, None] * sideways_m + self._sight * ((scale_factor - 1) * self.range_m)[:, None]
         self._map.landmarks["position_m"][self.landmarks] = self.positions_m + shift_m
-        self._map.landmarks["axes_m"][self.landmarks] *= growth[:, None, None]
+        self._map.landmarks["axes_m"][self.landmarks] *= scale_factor[:, None, None]
 
 
 @allocating_kernel

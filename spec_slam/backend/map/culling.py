@@ -8,17 +8,17 @@ from spec_slam.backend.map.map import Map
 from spec_slam.backend.map.snapshots import hand_over_snapshots
 from spec_slam.geometry.poses import Array, separation
 
-_DEADLY_WANDER_PX2 = 9.0
+_MAX_WANDER_PX2 = 9.0
 _SAME_POINT_PX, _SAME_RANGE = 2.0, 0.03
 _MERGE_SIGMA_PX = 0.5
 _SAME_VIEW, _SAME_SIGHTS = 0.2, 0.3
 _MOST_DEAD_SHARE = 0.2
 
 
-def cull(world: Map, landmarks: Array) -> None:
+def cull_landmarks(world: Map, landmarks: Array) -> None:
     evidence = world.landmarks["evidence"][landmarks]
     seldom_found = evidence["misses"] > 2 * evidence["hits"] + 4
-    world.remove_landmarks(landmarks[seldom_found | (evidence["wander_px2"] > _DEADLY_WANDER_PX2)])
+    world.remove_landmarks(landmarks[seldom_found | (evidence["wander_px2"] > _MAX_WANDER_PX2)])
 
 
 def merge_duplicates(world: Map, keyframe: int) -> None:
@@ -49,23 +49,23 @@ def merge_duplicates(world: Map, keyframe: int) -> None:
     world.remove_landmarks(landmarks[younger])
 
 
-def thin_out(world: Map, history: History, window: int) -> None:
-    """Judges each keyframe once, as it leaves the window: it goes if a settled one has much the same view."""
+def cull_keyframes(world: Map, history: History, window: int) -> None:
+    """Tests each keyframe once, as it leaves the window, and culls it if a settled one has nearly the same view."""
     keyframes = world.keyframes
     while len(unjudged := np.flatnonzero(~keyframes["settled"][:-window])):
         row = int(unjudged[0])
-        heir = _twin(world, row)
-        if heir is None:
+        parent = _redundant_with(world, row)
+        if parent is None:
             keyframes["settled"][row] = True
         else:
             _hand_over_landmarks(world, row)
-            hand_over_snapshots(world, row, heir)
-            history.retire(row, heir)
+            hand_over_snapshots(world, row, parent)
+            history.retire(row, parent)
     if np.count_nonzero(world.landmarks["alive"]) < (1 - _MOST_DEAD_SHARE) * len(world.landmarks):
         world.compact()
 
 
-def _twin(world: Map, row: int) -> int | None:
+def _redundant_with(world: Map, row: int) -> int | None:
     if world.is_held(np.array(row)):
         return None
     poses, landmarks = world.keyframes["T_map_camera"], world.landmarks_seen_by(np.array([row]))
@@ -80,7 +80,7 @@ def _twin(world: Map, row: int) -> int | None:
 
 
 def _hand_over_landmarks(world: Map, row: int) -> None:
-    """Each that the keyframe hosts goes to the next that sees it, or goes with it."""
+    """Each landmark that the keyframe hosts moves to its next observer, or is removed if there is none."""
     hosted = np.flatnonzero(world.landmarks["host"] == row)
     rows = world.observations_of(hosted)
     rows = rows[world.observations["keyframe"][rows] != row]

@@ -1,4 +1,4 @@
-"""Where the camera has been. A keyframe that is removed from the map goes on following one that stays."""
+"""The poses of all keyframes so far. A culled keyframe keeps its pose relative to a parent that stays in the map."""
 
 import numpy as np
 
@@ -13,31 +13,31 @@ _RECENT = 1000
 class History:
     def __init__(self, world: Map, unbounded: bool) -> None:
         self._map, self._unbounded = world, unbounded
-        self._retired = Table(np.dtype([*KEYFRAME_POSE.descr, ("heir", "i8"), ("T_heir_camera", "f8", (4, 4))]))
+        self._retired = Table(np.dtype([*KEYFRAME_POSE.descr, ("parent", "i8"), ("T_parent_camera", "f8", (4, 4))]))
 
-    def retire(self, row: int, heir: int) -> None:
-        """`heir` is settled, and so stays for good."""
+    def retire(self, row: int, parent: int) -> None:
+        """`parent` is settled, so it will not be culled."""
         keyframes, poses = self._map.keyframes, self._map.keyframes["T_map_camera"]
         columns = {name: keyframes[name][row] for name in KEYFRAME_POSE.names or ()}
-        # In the heir's unit of odometry, which stays the same when the map is rescaled.
-        unit = keyframes["scale"][heir]
+        # In the parent's unit of odometry, which stays the same when the map is rescaled.
+        unit = keyframes["scale"][parent]
         columns |= {
             "scale": columns["scale"] / unit,
-            "T_heir_camera": scaled(invert(poses[heir]) @ poses[row], 1 / unit),
+            "T_parent_camera": scaled(invert(poses[parent]) @ poses[row], 1 / unit),
         }
-        self._retired.append(1, heir=keyframes["id"][heir], **columns)
+        self._retired.append(1, parent=keyframes["id"][parent], **columns)
         if not self._unbounded and len(self._retired) > 2 * _RECENT:
             self._retired.keep(np.arange(len(self._retired)) >= _RECENT)
-        self._map.remove_keyframe(row, heir)
+        self._map.remove_keyframe(row, parent)
 
     def keyframes(self) -> Array:
         """Those in the map and those retired. Each segment's follow one another in order."""
         kept, retired = (
             table.take(np.arange(len(table)), KEYFRAME_POSE) for table in (self._map.keyframes, self._retired)
         )
-        heirs = kept[rows_of(self._retired["heir"], kept["id"])]
-        retired[["submap", "metric"]] = heirs[["submap", "metric"]]
-        retired["T_map_camera"] = heirs["T_map_camera"] @ scaled(self._retired["T_heir_camera"], heirs["scale"])
-        retired["scale"] *= heirs["scale"]
+        parents = kept[rows_of(self._retired["parent"], kept["id"])]
+        retired[["submap", "metric"]] = parents[["submap", "metric"]]
+        retired["T_map_camera"] = parents["T_map_camera"] @ scaled(self._retired["T_parent_camera"], parents["scale"])
+        retired["scale"] *= parents["scale"]
         both = np.concatenate([kept, retired])
         return both[np.argsort(both["id"])]

@@ -18,14 +18,14 @@ _STORED_KEYFRAME = np.dtype(
     [
         *KEYFRAME_POSE.descr,
         ("focal_px", "f4"),
-        ("drift", "f8", (6, 6)),  # covariance against the sub-map's anchor, in the camera frame
+        ("covariance", "f8", (6, 6)),  # covariance against the sub-map's anchor, in the camera frame
         ("level", "?"),  # its sub-map's z axis points against gravity
         ("settled", "?"),  # it has been judged worth keeping
     ]
 )
 _STORED_LANDMARK = np.dtype([*LANDMARK.descr, ("host", "i4"), ("alive", "?")])
 _STORED_OBSERVATION = np.dtype([("keyframe", "i4"), ("landmark", "i4"), ("measured", OBSERVATION)])
-_LINK = np.dtype([("first", "i4"), ("second", "i4"), ("shared", "i4")])
+_EDGE = np.dtype([("first", "i4"), ("second", "i4"), ("shared", "i4")])
 _SNAPSHOT = np.dtype(
     [
         ("id", "i8"),
@@ -53,7 +53,7 @@ class Map:
         self.landmarks = Table(_STORED_LANDMARK)
         self.observations = Table(_STORED_OBSERVATION)
         """In the order of their keyframes."""
-        self.links = Table(_LINK)
+        self.edges = Table(_EDGE)
         """Pairs of well-connected keyframes, and how many landmarks they share."""
         self.snapshots = Table(_SNAPSHOT)
         self.pictures: dict[int, bytes] = {}
@@ -62,7 +62,7 @@ class Map:
         self.patches = Table(np.dtype([("keyframe_id", "i8"), *PATCH.descr]))
         self.shapes: dict[int, bytes] = {}
         self.home: int | None = None
-        """The main sub-map of a finished or loaded map. Users' goals are in its frame, which never moves."""
+        """The main sub-map of a finished or loaded map. Its frame never moves, since users' goals are given in it."""
         self.frozen = 0
         """While localising, this many keyframes from the start stay as they are."""
         self.landmark_numbering = 0
@@ -111,12 +111,12 @@ class Map:
     def observe(self, keyframe: int, landmarks: Array, measured: Array) -> None:
         self.observations.append(len(landmarks), keyframe=keyframe, landmark=landmarks, measured=measured)
 
-    def link(self, first: int, second: int, shared: int) -> None:
-        if second not in self.linked_to(np.array([first])):
-            self.links.append(1, first=first, second=second, shared=shared)
+    def add_edge(self, first: int, second: int, shared: int) -> None:
+        if second not in self.neighbours(np.array([first])):
+            self.edges.append(1, first=first, second=second, shared=shared)
 
-    def linked_to(self, keyframes: Array) -> Array:
-        first, second, count = self.links["first"], self.links["second"], len(self.keyframes)
+    def neighbours(self, keyframes: Array) -> Array:
+        first, second, count = self.edges["first"], self.edges["second"], len(self.keyframes)
         return np.union1d(second[_rows_with(first, keyframes, count)], first[_rows_with(second, keyframes, count)])
 
     def remove_landmarks(self, rows: Array) -> None:
@@ -125,19 +125,19 @@ class Map:
         for landmark_id in self.landmarks["id"][rows].tolist():
             self._landmark_rows.pop(landmark_id, None)
 
-    def remove_keyframe(self, row: int, heir: int) -> None:
-        """`heir` takes over its links and the landmarks that it hosts. Later keyframes move up one row."""
-        links = self.links
-        own = (links["first"] == row) | (links["second"] == row)
-        others, shared = links["first"][own] + links["second"][own] - row, links["shared"][own]
-        links.keep(~own)
+    def remove_keyframe(self, row: int, parent: int) -> None:
+        """`parent` takes over its edges and the landmarks that it hosts. Later keyframes move up one row."""
+        edges = self.edges
+        own = (edges["first"] == row) | (edges["second"] == row)
+        others, shared = edges["first"][own] + edges["second"][own] - row, edges["shared"][own]
+        edges.keep(~own)
         for other, count in zip(others.tolist(), shared.tolist(), strict=True):
-            if other != heir:
-                self.link(other, heir, count)
-        self.landmarks["host"][self.landmarks["host"] == row] = heir
+            if other != parent:
+                self.add_edge(other, parent, count)
+        self.landmarks["host"][self.landmarks["host"] == row] = parent
         self.observations.keep(self.observations["keyframe"] != row)
         self.keyframes.keep(np.arange(len(self.keyframes)) != row)
-        for column in (links["first"], links["second"], self.landmarks["host"], self.observations["keyframe"]):
+        for column in (edges["first"], edges["second"], self.landmarks["host"], self.observations["keyframe"]):
             column -= column > row
 
     def compact(self) -> None:
@@ -155,7 +155,7 @@ class Map:
         )
 
     def main_submap(self) -> int:
-        """The oldest that is not dwarfed by another, since a change moves the map frame under its users."""
+        """The oldest, unless another is several times larger. Changing it moves the map frame, so that is kept rare."""
         if self.home is not None:
             return self.home
         submaps, first_rows, sizes = np.unique(self.keyframes["submap"], return_index=True, return_counts=True)
@@ -190,15 +190,15 @@ class Map:
         order = order[(shared[order] >= _MIN_SHARED) | (keyframes[order] == keyframe)]
         return keyframes[order], shared[order]
 
-    def move_keyframes(self, keyframes: Array, T_map_camera: Array, growth: Array | float = 1.0) -> None:
-        """Landmarks go with the keyframes that host them, and what each keyframe sees grows by `growth`."""
+    def move_keyframes(self, keyframes: Array, T_map_camera: Array, scale_factor: Array | float = 1.0) -> None:
+        """Landmarks move with their host keyframes, and are scaled about them by `scale_factor`."""
         motion, factors = np.tile(np.eye(4), (len(self.keyframes), 1, 1)), np.ones((len(keyframes), 6))
-        factors[:, 3:] = np.reshape(growth, (-1, 1))
-        grown = T_map_camera * factors[:, None, [3, 4, 5, 0]]
-        motion[keyframes] = grown @ np.linalg.inv(self.keyframes["T_map_camera"][keyframes])
+        factors[:, 3:] = np.reshape(scale_factor, (-1, 1))
+        similarity = T_map_camera * factors[:, None, [3, 4, 5, 0]]
+        motion[keyframes] = similarity @ np.linalg.inv(self.keyframes["T_map_camera"][keyframes])
         self.keyframes["T_map_camera"][keyframes] = T_map_camera
-        self.keyframes["scale"][keyframes] *= growth
-        self.keyframes["drift"][keyframes] *= factors[:, None] * factors[..., None]
+        self.keyframes["scale"][keyframes] *= scale_factor
+        self.keyframes["covariance"][keyframes] *= factors[:, None] * factors[..., None]
         rows = _rows_with(self.landmarks["host"], keyframes, len(self.keyframes))
         _carry(motion, rows, *(self.landmarks[name] for name in ("host", "position_m", "spread_m", "axes_m")))
 

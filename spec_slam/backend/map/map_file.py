@@ -20,6 +20,7 @@ from spec_slam.types.snapshot import content_id
 
 VERSION = 2
 _SINCE_FORMAT = {"snapshots": 2, "objects": 2, "sightings": 2, "patches": 2}  # in an older file, such a table is empty
+_STORED_AS = {"edges": "links", "covariance": "drift"}  # where the file's name differs from the code's
 _APPLICATION_ID = int.from_bytes(b"SPSL")
 _BLOCK_BYTES = 1 << 16
 _NEVER_EDITED = ("landmarks.patch", "landmarks.descriptor")  # most of the map
@@ -95,12 +96,16 @@ def read_map(path: Path) -> Map:
         raise InputError(f"{path} is damaged, or is not a spec_slam map: {error}") from None
 
 
+def _stored(*names: str) -> str:
+    return ".".join(_STORED_AS.get(name, name) for name in names)
+
+
 def _blocks(world: Map) -> Iterator[tuple[str, int, Array]]:
     for table_name, table in world.tables().items():
         for name, column in table.columns():
             data = column.reshape(-1).view(np.uint8)
             for number, start in enumerate(range(0, len(data), _BLOCK_BYTES)):
-                yield f"{table_name}.{name}", number, data[start : start + _BLOCK_BYTES]
+                yield _stored(table_name, name), number, data[start : start + _BLOCK_BYTES]
 
 
 def _write(
@@ -112,7 +117,9 @@ def _write(
         if before is None:
             database.executescript(f"BEGIN; {_SCHEMA}")
             before = {}
-        facts = {name: len(table) for name, table in world.tables().items()} | {"main_submap": world.main_submap()}
+        facts = {_stored(name): len(table) for name, table in world.tables().items()} | {
+            "main_submap": world.main_submap()
+        }
         database.executemany("REPLACE INTO facts VALUES (?, ?)", facts.items())
         for name, number, data in _blocks(world):
             settled = same_rows and name in _NEVER_EDITED and (name, number + 1) in before
@@ -139,12 +146,12 @@ def _read(database: sqlite3.Connection, version: int) -> Map:
         columns = {}
         for name, column in table.columns():
             query = "SELECT crc, data FROM blocks WHERE name = ? ORDER BY number"
-            blocks = database.execute(query, (f"{table_name}.{name}",)).fetchall()
+            blocks = database.execute(query, (_stored(table_name, name),)).fetchall()
             if any(zlib.crc32(data) != crc for crc, data in blocks):
                 raise ValueError(f"a checksum of {table_name}.{name} is wrong")
             values = np.frombuffer(b"".join(data for _, data in blocks), column.dtype)
-            columns[name] = values.reshape(facts[table_name], *column.shape[1:])
-        table.append(facts[table_name], **columns)
+            columns[name] = values.reshape(facts[_stored(table_name)], *column.shape[1:])
+        table.append(facts[_stored(table_name)], **columns)
     world.pictures = _read_blobs(database, "pictures", world.snapshots["id"])
     world.shapes = _read_blobs(database, "shapes", world.objects["shape_id"])
     if not np.isin(
@@ -156,7 +163,7 @@ def _read(database: sqlite3.Connection, version: int) -> Map:
         (world.landmarks["host"], world.keyframes),
         (world.observations["keyframe"], world.keyframes),
         (world.observations["landmark"], world.landmarks),
-        (np.append(world.links["first"], world.links["second"]), world.keyframes),
+        (np.append(world.edges["first"], world.edges["second"]), world.keyframes),
     ):
         if ((rows < 0) | (rows >= len(table))).any():
             raise ValueError("it refers to rows that it lacks")

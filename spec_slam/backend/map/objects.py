@@ -113,9 +113,9 @@ def _unmerged(world: Map, submap: int) -> Iterator[Variable]:
         rows = np.flatnonzero((sightings["object_id"] == object_id) & (keyframes["submap"][hosts] == submap))
         if len(rows):
             units_m, shape = keyframes["scale"][hosts[rows]], _shape(world.shapes[shape_id])
-            growth = np.mean(units_m / sightings["unit_m"][rows])
+            scale_factor = np.mean(units_m / sightings["unit_m"][rows])
             measured = scaled(sightings["T_keyframe_object"][rows], units_m)
-            shape = replace(shape, size_m=growth * shape.size_m, vertices_m=growth * shape.vertices_m)
+            shape = replace(shape, size_m=scale_factor * shape.size_m, vertices_m=scale_factor * shape.vertices_m)
             start = keyframes["T_map_camera"][hosts[rows[0]]] @ measured[0]
             variable = Variable(object_id, shape, hosts[rows], measured, sightings["sigmas"][rows], [], start)
             variable.settle(keyframes["T_map_camera"])
@@ -133,8 +133,8 @@ def _are_one(a: Variable, b: Variable) -> bool:
     ]
     if a.shape.category == b.shape.category:
         return bool(min(offset.max() for offset in offsets) < _INSIDE / 2)
-    growth = np.sort(a.shape.size_m) / np.sort(b.shape.size_m)
-    return bool(np.max(offsets) < _SAME_PLACE and np.maximum(growth, 1 / growth).max() < _SAME_SIZE)
+    scale_factor = np.sort(a.shape.size_m) / np.sort(b.shape.size_m)
+    return bool(np.max(offsets) < _SAME_PLACE and np.maximum(scale_factor, 1 / scale_factor).max() < _SAME_SIZE)
 
 
 def _forget(world: Map, ids: list[int]) -> None:

@@ -5,7 +5,7 @@ import numpy as np
 from spec_slam.backend.map.map import Map
 from spec_slam.geometry.planes import nearest_ground
 from spec_slam.geometry.poses import Array, invert, scaled, transform
-from spec_slam.types.snapshot import PLACE, Snapshot, Survey, content_id
+from spec_slam.types.snapshot import PLACE, Snapshot, SnapshotIndex, content_id
 
 _INHERITED = 2
 _VOTERS, _AGREE_COSINE = 200, np.cos(0.05)
@@ -24,27 +24,33 @@ def keep_snapshot(world: Map, keyframe_id: int, data: bytes) -> None:
     world.snapshots.append(1, id=key, keyframe_id=keyframe_id, T_keyframe_camera=snapshot.T_keyframe_camera, down=down)
 
 
-def hand_over_snapshots(world: Map, row: int, heir: int) -> None:
-    """The heir keeps its own and the newest of the others, so the map follows changes yet grows only with its area."""
+def hand_over_snapshots(world: Map, row: int, parent: int) -> None:
+    """The parent keeps its own snapshot and the newest others, so the map follows changes but stays bounded."""
     table, ids, poses = world.snapshots, world.keyframes["id"], world.keyframes["T_map_camera"]
-    T_heir_keyframe = scaled(invert(poses[heir]) @ poses[row], 1 / world.keyframes["scale"][heir])
+    T_parent_keyframe = scaled(invert(poses[parent]) @ poses[row], 1 / world.keyframes["scale"][parent])
     for followers, pose in ((table, "T_keyframe_camera"), (world.sightings, "T_keyframe_object")):
         moved = followers["keyframe_id"] == ids[row]
-        followers[pose][moved], followers["keyframe_id"][moved] = T_heir_keyframe @ followers[pose][moved], ids[heir]
+        followers[pose][moved], followers["keyframe_id"][moved] = (
+            T_parent_keyframe @ followers[pose][moved],
+            ids[parent],
+        )
     moved, positions_m = world.patches["keyframe_id"] == ids[row], world.patches["position_m"]
-    positions_m[moved], world.patches["keyframe_id"][moved] = transform(T_heir_keyframe, positions_m[moved]), ids[heir]
-    dropped = np.flatnonzero(table["keyframe_id"] == ids[heir])[1:-_INHERITED]
+    positions_m[moved], world.patches["keyframe_id"][moved] = (
+        transform(T_parent_keyframe, positions_m[moved]),
+        ids[parent],
+    )
+    dropped = np.flatnonzero(table["keyframe_id"] == ids[parent])[1:-_INHERITED]
     for key in table["id"][dropped].tolist():
         del world.pictures[key]
     table.keep(~np.isin(np.arange(len(table)), dropped))
 
 
-def survey(world: Map) -> Survey:
+def snapshot_index(world: Map) -> SnapshotIndex:
     keyframes, (rows, poses) = world.keyframes, _placed(world, world.main_submap())
     places, hosts = np.empty(len(rows), PLACE), world.keyframe_rows(world.snapshots["keyframe_id"][rows])
     places["id"], places["examined"] = world.snapshots["id"][rows], world.snapshots["examined"][rows]
     places["T_map_camera"], places["unit_m"] = poses, keyframes["scale"][hosts]
-    return Survey(places, bool(keyframes["metric"][hosts].all()), int(keyframes["stamp_ns"][-1:].sum()))
+    return SnapshotIndex(places, bool(keyframes["metric"][hosts].all()), int(keyframes["stamp_ns"][-1:].sum()))
 
 
 def down_by_floor(world: Map, submap: int) -> Array | None:

@@ -43,8 +43,8 @@ class PlaceIndex:
         words = descriptors.view(np.uint16)
         nearest = _search(descriptors, words, known, eligible, self._heads, self._chains["older"], common)
         # A landmark that many features resemble is a plain edge or gradient, found in every room.
-        landmarks, suitors = np.unique(nearest[nearest >= 0], return_counts=True)
-        rows = self._map.observations_of(landmarks[suitors == 1])
+        landmarks, matches = np.unique(nearest[nearest >= 0], return_counts=True)
+        rows = self._map.observations_of(landmarks[matches == 1])
         observations = self._map.observations
         votes = trust(slide_px2(self._map.landmarks["evidence"][observations["landmark"][rows]]))
         tally = np.bincount(observations["keyframe"][rows], votes, 1)

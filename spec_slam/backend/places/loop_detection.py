@@ -5,7 +5,7 @@ import numpy as np
 from spec_slam.backend.graph.pose_graph import path_length_m
 from spec_slam.backend.map.map import Map
 from spec_slam.backend.places.index import PlaceIndex
-from spec_slam.backend.places.tracking_gaps import Seams
+from spec_slam.backend.places.tracking_gaps import TrackingGaps
 from spec_slam.backend.places.verification import Loop, verify
 from spec_slam.geometry.poses import Array, invert, scaled, separation
 from spec_slam.types.messages import Keyframe
@@ -22,7 +22,7 @@ _HINT_KEYFRAMES, _HINT_REACH_M = 30, 2.0
 
 class LoopDetector:
     def __init__(self, world: Map) -> None:
-        self._map, self._index, self._seams = world, PlaceIndex(world), Seams(world)
+        self._map, self._index, self._gaps = world, PlaceIndex(world), TrackingGaps(world)
         self._unconfirmed: Loop | None = None
         self._refuted: list[tuple[Array, Array]] = []
         self._hint, self._hint_left = np.eye(4), 0
@@ -34,10 +34,10 @@ class LoopDetector:
     def hint(self, T_map_camera: Array) -> None:
         """Roughly where the next sub-map starts."""
         self._hint, self._hint_left, self._unconfirmed = T_map_camera, _HINT_KEYFRAMES, None
-        self._seams.forget_last()
+        self._gaps.forget_last()
 
     def refute(self, here: Array, there: Array) -> None:
-        """These keyframes only look like those."""
+        """Records a false match between two sets of keyframes, so that it is not made again."""
         self._refuted.append((self._map.keyframes["id"][here], self._map.keyframes["id"][there]))
 
     def detect(self, row: int, keyframe: Keyframe, connected: Array) -> Loop | None:
@@ -45,7 +45,7 @@ class LoopDetector:
         if self._unconfirmed and row - self._unconfirmed.keyframe > _CONFIRM_WITHIN:
             self._unconfirmed = None
         self._hint_left -= 1
-        self._seams.note(keyframe)
+        self._gaps.note(keyframe)
         for partner in self._partners(row, keyframe, connected):
             loop = verify(self._map, row, partner, keyframe, connected)
             if loop and self._is_plausible(loop, keyframe.is_ranged):
@@ -57,7 +57,7 @@ class LoopDetector:
         return None
 
     def _partners(self, row: int, keyframe: Keyframe, connected: Array) -> list[int]:
-        """Where the last keyframe seemed to be; what looks most alike; and what should be in view."""
+        """Candidates: the last unconfirmed match, the best by descriptors, and the one that should be in view."""
         partners = [
             self._unconfirmed.partner if self._unconfirmed else None,
             self._index.best_keyframe(keyframe.features["descriptor"], connected),
@@ -89,23 +89,23 @@ class LoopDetector:
         moved = (
             poses[loop.partner]
             @ loop.T_partner_camera
-            @ scaled(invert(poses[loop.keyframe]) @ poses[keyframe], loop.growth)
+            @ scaled(invert(poses[loop.keyframe]) @ poses[keyframe], loop.scale_factor)
         )
         return invert(poses[keyframe]) @ moved
 
     def _is_plausible(self, loop: Loop, is_ranged: bool) -> bool:
-        """Two places that look alike but lie further apart than odometry could have erred are two places."""
+        """Rejects a loop whose correction is larger than the odometry's drift could be."""
         keyframes, (submap, expected) = self._map.keyframes, self._expected(loop.keyframe)
         nearby = keyframes["id"][self._map.covisible(loop.keyframe)[0]]
         if any(keyframes["id"][loop.partner] in there and np.isin(nearby, here).any() for here, there in self._refuted):
             return False
         if submap != keyframes["submap"][loop.partner]:
-            return not self._seams.are_torn_by(loop)
+            return not self._gaps.contradict(loop)
         turn_rad, shift_m = separation(expected, keyframes["T_map_camera"][loop.partner] @ loop.T_partner_camera)
         if submap != keyframes["submap"][loop.keyframe]:
             return shift_m < _HINT_REACH_M
         travelled_m = path_length_m(self._map, loop.keyframe, loop.partner)
-        sigma_m = np.sqrt(keyframes["drift"][loop.keyframe, 3:, 3:].trace())  # large after a blind stretch
+        sigma_m = np.sqrt(keyframes["covariance"][loop.keyframe, 3:, 3:].trace())  # large after a blind stretch
         drift_m = (_RANGED_DRIFT_M_PER_M if is_ranged else _SCALE_DRIFT_M_PER_M) * travelled_m
         within_reach = shift_m < _DRIFT_M + drift_m + _DRIFT_DEVIATIONS * sigma_m
         return bool(within_reach and turn_rad < _DRIFT_RAD + _DRIFT_RAD_PER_M * travelled_m)

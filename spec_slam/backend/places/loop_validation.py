@@ -12,14 +12,14 @@ _MIN_SOUGHT, _FOUND_SHARE, _SEEN_THROUGH = 40, 0.1, 0.25
 _SAME_VIEWPOINT, _STRIKES, _DECISIVE = 0.2, 2, 250
 
 
-class Probation:
+class LoopValidation:
     """Make it before the loop is closed. While it lasts, no row of the map may be removed or merged."""
 
     def __init__(self, world: Map, loop: Loop, neighbourhood: Array, connected: Array) -> None:
         self._map, self.loop, self.near_side = world, loop, neighbourhood
         self._poses, self._scales = world.keyframes["T_map_camera"].copy(), world.keyframes["scale"].copy()
         self._strikes = 0
-        self._states = {name: world.keyframes[name].copy() for name in ("submap", "drift", "metric", "level")}
+        self._states = {name: world.keyframes[name].copy() for name in ("submap", "covariance", "metric", "level")}
         self._is_far = np.ones(len(world.landmarks), bool)
         self._is_far[connected] = False
         self._evidence = self._last_evidence = self._evidence_now()
@@ -29,7 +29,7 @@ class Probation:
         return bool(row - self.loop.keyframe > _KEYFRAMES or segment[row] != segment[self.loop.keyframe])
 
     def is_refuted_by(self, row: int, keyframe: Keyframe) -> bool:
-        """The far side's landmarks are sought in vain, and nothing that hides them explains it."""
+        """True if the landmarks across the loop are not found where expected, or depth is measured behind them."""
         world = self._map
         before, now = self._last_evidence, self._evidence_now()
         self._last_evidence, hits, misses = now, now["hits"] - before["hits"], now["misses"] - before["misses"]
@@ -50,15 +50,15 @@ class Probation:
     def undo(self) -> None:
         world, first = self._map, self.loop.keyframe
         far_side = np.flatnonzero(self._is_far)
-        keyframes, observations, links = world.keyframes, world.observations, world.links
+        keyframes, observations, edges = world.keyframes, world.observations, world.edges
         observations.keep((observations["keyframe"] < first) | ~np.isin(observations["landmark"], far_side))
-        older, newer = np.sort([links["first"], links["second"]], axis=0)
-        links.keep((newer < first) | (older >= first) | np.isin(older, self.near_side))
+        older, newer = np.sort([edges["first"], edges["second"]], axis=0)
+        edges.keep((newer < first) | (older >= first) | np.isin(older, self.near_side))
         world.landmarks["evidence"][far_side] = self._evidence[far_side]
-        poses, growth = keyframes["T_map_camera"], self._scales / keyframes["scale"][: first + 1]
-        later = self._poses[first] @ scaled(invert(poses[first]) @ poses[first + 1 :], growth[first])
+        poses, scale_factor = keyframes["T_map_camera"], self._scales / keyframes["scale"][: first + 1]
+        later = self._poses[first] @ scaled(invert(poses[first]) @ poses[first + 1 :], scale_factor[first])
         world.move_keyframes(
-            np.arange(len(poses)), np.concatenate([self._poses, later]), np.pad(growth, (0, len(later)), "edge")
+            np.arange(len(poses)), np.concatenate([self._poses, later]), np.pad(scale_factor, (0, len(later)), "edge")
         )
         for name, before in self._states.items():
             keyframes[name][: first + 1], keyframes[name][first + 1 :] = before, before[first]

@@ -1,4 +1,4 @@
-"""Where tracking broke off and began again. A short break says roughly how the two sides lie."""
+"""Gaps in tracking. A short gap bounds the relative pose of the sub-maps before and after it."""
 
 import numpy as np
 
@@ -13,7 +13,7 @@ _DRIFT_M_PER_M = 0.02
 _SAME_HEADING_RAD, _LEAST_SLIP_M = 0.5, 1.5
 
 
-class Seams:
+class TrackingGaps:
     def __init__(self, world: Map) -> None:
         self._map = world
         self._segment: int | None = None
@@ -30,7 +30,7 @@ class Seams:
         """The next segment does not go on from this one."""
         self._segment = None
 
-    def are_torn_by(self, loop: Loop) -> bool:
+    def contradict(self, loop: Loop) -> bool:
         """A join that keeps the heading but lies out of reach has slipped along a repeating pattern, such as tiles.
 
         One that turns, or goes only a little way, is allowed, since a recording may have been cut.

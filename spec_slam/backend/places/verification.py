@@ -25,7 +25,7 @@ class Loop:
     keyframe: int
     partner: int
     T_partner_camera: Array
-    growth: float
+    scale_factor: float
     """How much larger the partner's side has this place. Only a single camera's scale drifts."""
     landmarks: Array
     observations: Array
@@ -51,13 +51,15 @@ def verify(world: Map, row: int, partner: int, keyframe: Keyframe, connected: Ar
     ):
         return None
     T_partner_camera = invert(world.keyframes["T_map_camera"][partner]) @ location.T_world_camera
-    growth = 1.0 if keyframe.is_ranged else _growth(world, row, landmarks, location.T_world_camera)
-    if growth is None:
+    scale_factor = 1.0 if keyframe.is_ranged else _scale_factor(world, row, landmarks, location.T_world_camera)
+    if scale_factor is None:
         return None
-    return Loop(row, partner, T_partner_camera, growth, landmarks, features["observation"][location.features], support)
+    return Loop(
+        row, partner, T_partner_camera, scale_factor, landmarks, features["observation"][location.features], support
+    )
 
 
-def _growth(world: Map, row: int, landmarks: Array, T_map_camera: Array) -> float | None:
+def _scale_factor(world: Map, row: int, landmarks: Array, T_map_camera: Array) -> float | None:
     """Compares the depths of old and new landmarks that lie close together in the image."""
     theirs = transform(invert(T_map_camera), world.landmarks["position_m"][landmarks])
     own = world.landmarks_seen_by(np.array([row]))

@@ -162,17 +162,17 @@ def _fetch(image: Array, left: int, top: int, block: Array) -> None:
 
 @kernel
 def _compare(block: Array, model: _Model, x: float, y: float) -> tuple[float, float, float, float]:
-    """The window at (x, y) against the template: its gain, their correlation, and its pull along each gradient."""
+    """The window at (x, y) against the template: its gain, their correlation, and the Lucas-Kanade gradient."""
     (template, gradient_x, gradient_y, energy), across, down = model, f32(x - int(x)), f32(y - int(y))
-    total = squares = product = pull_x = pull_y = f32(0)
+    total = squares = product = along_x = along_y = f32(0)
     for at in range(_WINDOW):
         upper = block[at] + across * (block[at + 1] - block[at])
         lower = block[at + _STRIDE] + across * (block[at + _STRIDE + 1] - block[at + _STRIDE])
         value = _INSIDE[at] * (upper + down * (lower - upper))
         total, squares, product = total + value, squares + value * value, product + value * template[at]
-        pull_x, pull_y = pull_x + value * gradient_x[at], pull_y + value * gradient_y[at]
+        along_x, along_y = along_x + value * gradient_x[at], along_y + value * gradient_y[at]
     gain = math.sqrt(energy / (max(squares - total * total / _AREA, 0.0) + 1e-3))
-    return gain, gain * product / energy, gain * pull_x, gain * pull_y
+    return gain, gain * product / energy, gain * along_x, gain * along_y
 
 
 @kernel
@@ -215,8 +215,8 @@ def _descend(
         if fetched != (int(x), int(y)):
             fetched = int(x), int(y)
             _fetch(image, int(x), int(y), block)
-        gain, correlation, pull_x, pull_y = _compare(block, model, x, y)
-        step_x, step_y = (yy * pull_x - xy * pull_y) / determinant, (xx * pull_y - xy * pull_x) / determinant
+        gain, correlation, along_x, along_y = _compare(block, model, x, y)
+        step_x, step_y = (yy * along_x - xy * along_y) / determinant, (xx * along_y - xy * along_x) / determinant
         x, y = x - step_x, y - step_y
         if step_x * step_x + step_y * step_y < 0.03**2:
             break
@@ -225,7 +225,7 @@ def _descend(
 
 @kernel
 def _covariance(xx: float, xy: float, yy: float, misfit: float) -> tuple[float, float, float]:
-    """From the patch's structure tensor. Noise has gradients too, and along an edge they are all there is."""
+    """From the patch's structure tensor, less the part that noise explains. That part dominates along an edge."""
     mean, gap = (xx + yy) / 2, math.hypot((xx - yy) / 2, xy) + 1e-9
     strong, weak = mean + gap, mean - gap
     noise, scale = _NOISE_GRADIENT * misfit, _NOISE_CORRELATION * misfit / _AREA

@@ -1,4 +1,4 @@
-"""A frame, prepared for tracking: what is costly to derive from it is derived once, and only on demand."""
+"""A frame prepared for tracking. Costly results, such as corners and the mask, are computed on first use."""
 
 from functools import cached_property
 
@@ -10,7 +10,7 @@ from spec_slam.frontend.image.pyramid import Pyramid
 from spec_slam.frontend.image.sensor_noise import SensorNoise
 from spec_slam.frontend.image.stereo import StereoReader
 from spec_slam.geometry.camera import at_unit_depth, points_at
-from spec_slam.geometry.poses import Array, nudged
+from spec_slam.geometry.poses import Array, retract_points
 from spec_slam.types.frame import Frame
 from spec_slam.types.messages import FEATURE, OBSERVATION
 from spec_slam.uncertainty.network import Mask, UncertaintyNetwork
@@ -21,7 +21,7 @@ _NEGLIGIBLE_SKEW = 1e-4
 _ROUGH_DEPTH_M = 3.0
 
 
-class View:
+class PreparedFrame:
     def __init__(
         self, frame: Frame, network: UncertaintyNetwork | None, noise: SensorNoise, max_depth_m: float
     ) -> None:
@@ -78,7 +78,7 @@ class View:
     def project(self, points: Array, skew: Array) -> Array:
         pixels = self.camera.project(points)
         for _ in range(2 if np.abs(skew).max() > _NEGLIGIBLE_SKEW else 0):
-            pixels = self.camera.project(nudged(points, skew, -self.phase(pixels)))
+            pixels = self.camera.project(retract_points(points, skew, -self.phase(pixels)))
         return pixels
 
     def observe(
@@ -92,7 +92,7 @@ class View:
         planes = planes or self.depth.planes(rays)
         if depth_m is None:
             depth_m = 1 / np.where(planes.support > 0, planes.inverse_depth_per_m, 1 / _ROUGH_DEPTH_M)
-        points = nudged(points_at(rays, depth_m), self.skew, self.phase(pixels))
+        points = retract_points(points_at(rays, depth_m), self.skew, self.phase(pixels))
         covariance_px2 = covariance_px2 + self.noise.pixel_sigma_px**2 * np.array([1, 0, 1])
         observations = np.zeros(len(pixels), OBSERVATION)
         observations["ray"] = points[:, :2] / points[:, 2:]

@@ -24,7 +24,7 @@ class SensorNoise:
         return np.asarray(planes.support**2 / sigma)
 
     def learn(self, ray_chi2: Array, depth_chi2: Array) -> None:
-        """Nudges each level towards the one at which the median residual is as expected."""
+        """Moves each noise level towards the value at which the median residual is as expected."""
         if len(ray_chi2) >= _MIN_SAMPLES:
             ratio = min(max(median(ray_chi2) / MEDIAN_CHI2[2], 0.25), 16)
             self.pixel_sigma_px = min(max(self.pixel_sigma_px * ratio**0.25, 0.04), 1.5)

@@ -183,19 +183,19 @@ def _refined(
                 mean_gradient + gradient[0, at] / count,
             )
         deviation = math.sqrt(max(squares / count - (total / count) ** 2, 0.01))
-        pull = pull_x = pull_y = stiff = stiff_x = stiff_y = misfit = 0.0
+        gradient_d = gradient_u = gradient_v = hessian = hessian_u = hessian_v = misfit = 0.0
         for at in range(count):
             error = (window[at] - total / count) / deviation - template.flat[at]
             g, u, v = (gradient[0, at] - mean_gradient) / deviation, gradient[1, at], gradient[2, at]
-            pull, pull_x, pull_y, misfit = (
-                pull + g * error,
-                pull_x + g * u * error,
-                pull_y + g * v * error,
+            gradient_d, gradient_u, gradient_v, misfit = (
+                gradient_d + g * error,
+                gradient_u + g * u * error,
+                gradient_v + g * v * error,
                 misfit + error**2,
             )
-            stiff, stiff_x, stiff_y = stiff + g * g, stiff_x + (g * u) ** 2, stiff_y + (g * v) ** 2
-        ridge = 3 * stiff + 1e-9
-        disparity += pull / (stiff + 1e-9)
-        slope_x, slope_y = slope_x + pull_x / (stiff_x + ridge), slope_y + pull_y / (stiff_y + ridge)
-        sigma_px = math.sqrt(6 * misfit / count / (stiff + 1e-9))  # blur makes about six pixels share their noise
+            hessian, hessian_u, hessian_v = hessian + g * g, hessian_u + (g * u) ** 2, hessian_v + (g * v) ** 2
+        ridge = 3 * hessian + 1e-9
+        disparity += gradient_d / (hessian + 1e-9)
+        slope_x, slope_y = slope_x + gradient_u / (hessian_u + ridge), slope_y + gradient_v / (hessian_v + ridge)
+        sigma_px = math.sqrt(6 * misfit / count / (hessian + 1e-9))  # blur makes about six pixels share their noise
     return disparity, slope_x, slope_y, sigma_px

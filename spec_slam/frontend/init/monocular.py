@@ -1,4 +1,4 @@
-"""Starts a map from a single camera: corners are followed until the camera has moved enough to range them."""
+"""Initialises a single camera: corners are tracked until there is enough parallax to triangulate them."""
 
 from collections import deque
 from dataclasses import dataclass
@@ -8,9 +8,9 @@ import numpy as np
 
 from spec_slam.frontend.image.alignment import align
 from spec_slam.frontend.image.features import cut_patches
-from spec_slam.frontend.image.prepared_frame import View
+from spec_slam.frontend.image.prepared_frame import PreparedFrame
 from spec_slam.frontend.init.two_view import TwoViews, explanations, refined, unexplained_by_turning_rad
-from spec_slam.frontend.landmarks.new_landmarks import Sightings, choose_corners, founding, landmarks_at
+from spec_slam.frontend.landmarks.new_landmarks import Sightings, choose_corners, initial_sightings, landmarks_at
 from spec_slam.geometry.camera import points_at
 from spec_slam.geometry.poses import Array, invert, scaled, separation
 from spec_slam.solvers.pose import solve_pose
@@ -27,52 +27,52 @@ _REMEMBERED_FRAMES = 300
 
 @dataclass(frozen=True)
 class Start:
-    view: View
+    prepared: PreparedFrame
     """The first of the views, which becomes the keyframe."""
     sightings: Sightings
     path: list[tuple[int, Array]]
     """The stamp and T_first_camera of every view up to the present one."""
 
 
-class Bootstrap:
-    def __init__(self, view: View, budget: int) -> None:
-        self._first = self._last = view
-        self._corners = choose_corners(view, np.zeros((0, 2)), budget, budget)
-        self._patches = cut_patches(view.pyramid, self._corners)
+class MonocularInitialiser:
+    def __init__(self, prepared: PreparedFrame, budget: int) -> None:
+        self._first = self._last = prepared
+        self._corners = choose_corners(prepared, np.zeros((0, 2)), budget, budget)
+        self._patches = cut_patches(prepared.pyramid, self._corners)
         self._alive = np.ones(len(self._corners), bool)
         self._pixels = self._corners["pixel"].astype(np.float32)
-        self._rays = view.camera.rays(self._pixels)
-        self._history = deque([(view.frame.stamp_ns, self._rays)], maxlen=_REMEMBERED_FRAMES)
+        self._rays = prepared.camera.rays(self._pixels)
+        self._history = deque([(prepared.frame.stamp_ns, self._rays)], maxlen=_REMEMBERED_FRAMES)
 
     @property
-    def is_hopeless(self) -> bool:
+    def has_failed(self) -> bool:
         return bool(self._alive.sum() < max(_MIN_TRACKS, _MIN_SHARE_LEFT * len(self._alive)))
 
-    def advance(self, view: View) -> Start | None:
-        self._follow(view)
-        if self.is_hopeless:
+    def advance(self, prepared: PreparedFrame) -> Start | None:
+        self._follow(prepared)
+        if self.has_failed:
             return None
         first, second = self._rays[self._alive], self._history[-1][1][self._alive]
         if np.quantile(unexplained_by_turning_rad(first, second), 0.6) < _MIN_UNEXPLAINED_RAD:
             return None
-        chosen = self._choose(explanations(first, second, view.camera.focal_px))
+        chosen = self._choose(explanations(first, second, prepared.camera.focal_px))
         return None if chosen is None else self._start(chosen)
 
-    def _follow(self, view: View) -> None:
+    def _follow(self, prepared: PreparedFrame) -> None:
         """Flow finds each corner roughly. Aligning the first view's patch then places it without drift."""
-        rows, (before, now) = np.flatnonzero(self._alive), (each.pyramid.levels[0] for each in (self._last, view))
+        rows, (before, now) = np.flatnonzero(self._alive), (each.pyramid.levels[0] for each in (self._last, prepared))
         start = self._pixels[rows]
         guesses = cv2.calcOpticalFlowPyrLK(before, now, start, start.copy(), winSize=(15, 15), maxLevel=4)[0]
         affine = cv2.estimateAffine2D(self._corners["pixel"][rows], guesses.astype(float), method=cv2.LMEDS)[0]
-        warps = view.pyramid.scales[self._corners["level"][rows], :, None] * (
+        warps = prepared.pyramid.scales[self._corners["level"][rows], :, None] * (
             np.eye(2) if affine is None else affine[:, :2].T
         )
         found, pixels, covariance_px2 = align(
-            view.pyramid, self._patches[rows], warps, guesses.astype(float), np.zeros((len(rows), 2))
+            prepared.pyramid, self._patches[rows], warps, guesses.astype(float), np.zeros((len(rows), 2))
         )
         self._alive[rows] = found & (covariance_px2[:, 0] + covariance_px2[:, 2] < _VAGUEST_PX2)
-        self._pixels[rows], self._last = pixels, view
-        self._history.append((view.frame.stamp_ns, view.camera.rays(self._pixels)))
+        self._pixels[rows], self._last = pixels, prepared
+        self._history.append((prepared.frame.stamp_ns, prepared.camera.rays(self._pixels)))
 
     def _choose(self, candidates: list[TwoViews]) -> TwoViews | None:
         """Where two motions fit, the views between may tell them apart; failing that, the smaller turn wins."""
@@ -116,11 +116,11 @@ class Bootstrap:
             path.append((stamp_ns, scaled(pose, baseline)))
         inverse_depth = np.maximum(views.inverse_depth[views.fits] / baseline, 0.02 / _TYPICAL_DEPTH)
         # Well beyond the noise of one ray, since the motion itself is still rough.
-        doubt = np.clip(0.003 / (views.parallax_rad[views.fits] + 1e-6), 0.06, 0.5)
+        sigma = np.clip(0.003 / (views.parallax_rad[views.fits] + 1e-6), 0.06, 0.5)
         corners = self._corners[self._alive][views.fits]
         observations = self._first.observe(corners["pixel"], np.zeros((len(corners), 3)))
-        landmarks = landmarks_at(self._first, corners, observations["ray"], inverse_depth, doubt, None)
-        return Start(self._first, founding(landmarks, observations, _TYPICAL_DEPTH), path[::-1])
+        landmarks = landmarks_at(self._first, corners, observations["ray"], inverse_depth, sigma, None)
+        return Start(self._first, initial_sightings(landmarks, observations, _TYPICAL_DEPTH), path[::-1])
 
 
 def _differ(a: TwoViews, b: TwoViews) -> bool:

@@ -77,7 +77,7 @@ def refined(
     observations = np.zeros((len(later), len(first)), OBSERVATION)
     observations["ray"], observations["ray_covariance"] = later, [sigma**2, 0, sigma**2]
     for widening in _KERNELS:
-        # Multiplied by its inverse depth, a point keeps its ray and stays finite however far it is.
+        # Scaling a point by its inverse depth keeps its ray, and keeps distant points finite.
         parts = [
             linearise(sights @ pose[:3, :3].T + inverse_depth[:, None] * pose[:3, 3], seen)
             for pose, seen in zip(poses, observations, strict=True)
@@ -87,18 +87,20 @@ def refined(
         by_pose[..., 3:] *= inverse_depth[:, None, None]
         chi2 = (residuals**2).sum(2).mean(0)
         weights = 1 / (1 + chi2 / (2 * widening))
-        stiffness = weights * (by_depth**2).sum((0, 2)) + 1e-3
+        depth_hessian = weights * (by_depth**2).sum((0, 2)) + 1e-3
         coupling = (
             (weights[:, None] * np.einsum("vnij,vni->vnj", by_pose, by_depth))
             .transpose(1, 0, 2)
             .reshape(len(first), -1)
         )
-        depth_pull = weights * (by_depth * residuals).sum((0, 2))
+        depth_gradient = weights * (by_depth * residuals).sum((0, 2))
         rows = (by_pose * np.sqrt(weights)[:, None, None]).reshape(len(later), -1, 6)
-        information = block_diag(*rows.transpose(0, 2, 1) @ rows) - coupling.T / stiffness @ coupling
-        pull = np.einsum("vnij,vni,n->vj", by_pose, residuals, weights).ravel() - coupling.T @ (depth_pull / stiffness)
-        step = -np.linalg.solve(information + np.eye(len(pull)), pull)  # the damping also holds the scale
+        information = block_diag(*rows.transpose(0, 2, 1) @ rows) - coupling.T / depth_hessian @ coupling
+        gradient = np.einsum("vnij,vni,n->vj", by_pose, residuals, weights).ravel() - coupling.T @ (
+            depth_gradient / depth_hessian
+        )
+        step = -np.linalg.solve(information + np.eye(len(gradient)), gradient)  # the damping also holds the scale
         poses = [from_twist(twist) @ pose for twist, pose in zip(step.reshape(-1, 6), poses, strict=True)]
-        inverse_depth = np.maximum(inverse_depth - (depth_pull + coupling @ step) / stiffness, _FARTHEST)
+        inverse_depth = np.maximum(inverse_depth - (depth_gradient + coupling @ step) / depth_hessian, _FARTHEST)
     pose = scaled(poses[-1], 1 / np.linalg.norm(poses[-1][:3, 3]))
     return _triangulated(first, later[-1], pose, 3 * sigma), float(np.log1p(chi2 / 2).mean())

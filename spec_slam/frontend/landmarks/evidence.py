@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from spec_slam.frontend.image.prepared_frame import View
+from spec_slam.frontend.image.prepared_frame import PreparedFrame
 from spec_slam.frontend.landmarks.local_map import LocalMap
-from spec_slam.frontend.pose_estimate import Fix
+from spec_slam.frontend.pose_estimate import PoseEstimate
 from spec_slam.geometry.poses import Array
 from spec_slam.solvers.residuals import ray_chi2
 from spec_slam.uncertainty.trust import slide_px2
@@ -14,32 +14,32 @@ _EXPECTED_CHI2, _CONFLICT_CHI2 = 2.0, 12.0
 _LONGEST_RECORD = 400
 
 
-def note_sightings(local_map: LocalMap, fix: Fix) -> None:
-    """Which landmarks were found, and where. This is bookkeeping, and weights nothing."""
-    tracks, evidence, good = local_map.tracks, local_map.landmarks["evidence"], fix.rows[fix.inliers]
+def note_sightings(local_map: LocalMap, estimate: PoseEstimate) -> None:
+    """Counts each landmark's hits and misses."""
+    tracks, evidence, good = local_map.tracks, local_map.landmarks["evidence"], estimate.rows[estimate.inliers]
     tracks["support"] = 0
-    tracks["support"][good] = fix.supports[fix.inliers]
-    missed = fix.tried[tracks["support"][fix.tried] == 0]
+    tracks["support"][good] = estimate.supports[estimate.inliers]
+    missed = estimate.tried[tracks["support"][estimate.tried] == 0]
     tracks["misses_in_a_row"][missed] += 1
     tracks["misses_in_a_row"][good] = 0
     evidence["hits"][good] += 1
     evidence["misses"][missed] += 1
     # Old sightings fade, or a long-known landmark could never be culled once its object has gone.
-    faded = fix.tried[evidence["hits"][fix.tried] + evidence["misses"][fix.tried] > _LONGEST_RECORD]
+    faded = estimate.tried[evidence["hits"][estimate.tried] + evidence["misses"][estimate.tried] > _LONGEST_RECORD]
     evidence["hits"][faded] /= 2
     evidence["misses"][faded] /= 2
 
 
-def note_consistency(local_map: LocalMap, fix: Fix, view: View) -> None:
-    """A landmark that errs by more than its noise has that noise raised, until the two agree."""
+def note_consistency(local_map: LocalMap, estimate: PoseEstimate, prepared: PreparedFrame) -> None:
+    """Raises a landmark's variance while its residuals exceed it, and lowers it while they do not."""
     evidence = local_map.landmarks["evidence"]
-    seen = evidence[fix.rows]
-    variance_px2 = view.noise.pixel_sigma_px**2 + slide_px2(seen)
-    surprise = np.minimum(ray_chi2(fix.solution.residuals), 50) / _EXPECTED_CHI2 - 1
-    evidence["wander_px2"][fix.rows] = np.clip(seen["wander_px2"] + _WANDER_RATE * surprise * variance_px2, 0, 25)
-    has_depth = fix.weighted["inverse_depth_weight_m"] > 0
-    conflict = fix.solution.residuals[:, 2] ** 2 > _CONFLICT_CHI2
-    evidence["depth_conflict"][fix.rows] += _DEPTH_RATE * has_depth * (conflict - seen["depth_conflict"])
+    seen = evidence[estimate.rows]
+    variance_px2 = prepared.noise.pixel_sigma_px**2 + slide_px2(seen)
+    surprise = np.minimum(ray_chi2(estimate.solution.residuals), 50) / _EXPECTED_CHI2 - 1
+    evidence["wander_px2"][estimate.rows] = np.clip(seen["wander_px2"] + _WANDER_RATE * surprise * variance_px2, 0, 25)
+    has_depth = estimate.weighted["inverse_depth_weight_m"] > 0
+    conflict = estimate.solution.residuals[:, 2] ** 2 > _CONFLICT_CHI2
+    evidence["depth_conflict"][estimate.rows] += _DEPTH_RATE * has_depth * (conflict - seen["depth_conflict"])
 
 
 def note_view_dependence(local_map: LocalMap, rows: Array, view_dependence: Array) -> None:

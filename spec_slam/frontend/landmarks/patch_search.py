@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spec_slam.frontend.image.alignment import align
-from spec_slam.frontend.image.prepared_frame import View
+from spec_slam.frontend.image.prepared_frame import PreparedFrame
 from spec_slam.geometry.poses import Array
 from spec_slam.geometry.vectors import dot, vector
 from spec_slam.runtime.jit import allocating_kernel
@@ -35,11 +35,15 @@ class Search(NamedTuple):
         return Search(*(column.take(rows, axis=0) for column in self))
 
 
-def search(view: View, landmarks: Array, rows: Array, T_camera_landmarks: Array) -> Search:
+def search(prepared: PreparedFrame, landmarks: Array, rows: Array, T_camera_landmarks: Array) -> Search:
     probes, points, spread_m = _probes(landmarks, rows, T_camera_landmarks)
-    guesses, warps, reach_px = _expected(view.project(probes, view.skew))
+    guesses, warps, reach_px = _expected(prepared.project(probes, prepared.skew))
     return Search(
-        *align(view.pyramid, landmarks["patch"][rows], warps, guesses, reach_px), guesses, reach_px, points, spread_m
+        *align(prepared.pyramid, landmarks["patch"][rows], warps, guesses, reach_px),
+        guesses,
+        reach_px,
+        points,
+        spread_m,
     )
 
 

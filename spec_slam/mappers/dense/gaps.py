@@ -65,13 +65,13 @@ class Gaps:
         count, pieces = cv2.connectedComponents((plain & self._gaps).view(np.uint8), connectivity=4)
         seam = self._gaps & ~grown(self._rim, 1) & grown(self.on_plane & plain, 1) & (pieces > 0)
         joined = (np.bincount(pieces[seam], minlength=count) >= _LEAST_SEAM_PX)[pieces]
-        joined &= ~self.doubted()
+        joined &= ~self.refuted()
         dimmed = self.twinned()
         dimmed[self._judged] &= grey[self._judged] < _DIMMED * grey[self._originals_px]
         dimmed = grown(cv2.blur(dimmed.astype(np.float32), (9, 3)) > 0.4, 2)
         return dimmed & grown(joined, 2) & (self.incidence < _GRAZING_SINE)
 
-    def doubted(self) -> Array:
+    def refuted(self) -> Array:
         """The gaps that show a glimpse of something that is no reflection, such as a drop's side."""
         return (self._against >= _GLIMPSE_PX)[self._labels]
 

@@ -1,4 +1,4 @@
-"""The dense mapper: fuses an album's snapshots in order, and starts again when the back end has moved them."""
+"""The dense mapper: fuses the snapshots in order, and starts again when the back end has moved them."""
 
 import time
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from spec_slam.mappers.dense.scan import clean
 from spec_slam.mappers.dense.volume import Volume
 from spec_slam.types.grid import Grid
 from spec_slam.types.mesh import Mesh
-from spec_slam.types.snapshot_cache import Album
+from spec_slam.types.snapshot_cache import SnapshotCache
 
 _SAME_DOWN_COSINE = np.cos(0.03)
 _SAME_FLOOR_M = 0.05
@@ -32,15 +32,15 @@ class _Outline(NamedTuple):
 
 
 class DenseMapper:
-    def __init__(self, config: DenseConfig, album: Album) -> None:
-        self._config, self._album = config, album
+    def __init__(self, config: DenseConfig, cache: SnapshotCache) -> None:
+        self._config, self._cache = config, cache
         self._outlines: dict[int, _Outline] = {}
         self._finest_m = _FINEST_VOXEL_M
         self._start(0.0, _FINEST_VOXEL_M)
 
     @property
     def backlog(self) -> int:
-        return len(self._album.poses.keys() - self._fused.keys())
+        return len(self._cache.poses.keys() - self._fused.keys())
 
     @property
     def is_whole(self) -> bool:
@@ -49,15 +49,15 @@ class DenseMapper:
 
     def update(self, seconds: float = np.inf) -> bool:
         """Stops fusing after that long, and says whether the map has changed."""
-        album, deadline_s = self._album, time.monotonic() + seconds
-        self._outlines = {key: self._outline(key) for key in album.poses if key in album.snapshots}
+        cache, deadline_s = self._cache, time.monotonic() + seconds
+        self._outlines = {key: self._outline(key) for key in cache.poses if key in cache.snapshots}
         if changed := self._start_again_if_stale():
             deadline_s = time.monotonic() + seconds
         while (key := next((key for key in self._outlines if key not in self._fused), None)) is not None:
-            scan = clean(album.snapshots[key], album.poses[key], self._outlines[key].levels, self._floor_m, album.shiny)
+            scan = clean(cache.snapshots[key], cache.poses[key], self._outlines[key].levels, self._floor_m, cache.shiny)
             self._volume.fuse(scan)
             self._occupancy.fuse(scan)
-            self._fused[key], changed = album.poses[key], True
+            self._fused[key], changed = cache.poses[key], True
             if self._volume.size_bytes > _MOST_VOLUME_BYTES:
                 self._finest_m = self._volume.voxel_m * _COARSER
                 self._start(self._floor_m, self._finest_m)
@@ -83,7 +83,7 @@ class DenseMapper:
         self._volume, self._occupancy = Volume(voxel_m), Occupancy(self._config, floor_m)
 
     def _outline(self, key: int) -> _Outline:
-        down, snapshot, known = -self._album.poses[key][2, :3], self._album.snapshots[key], self._outlines.get(key)
+        down, snapshot, known = -self._cache.poses[key][2, :3], self._cache.snapshots[key], self._outlines.get(key)
         if known and known.down @ down > _SAME_DOWN_COSINE:
             return known
         inverse = snapshot.dense_inverse_depth_per_m()
@@ -97,8 +97,8 @@ class DenseMapper:
             if is_stale:
                 self._start(0.0, self._finest_m)
             return is_stale
-        views = [(self._album.poses[key], outline.levels) for key, outline in self._outlines.items()]
-        floor_m = floor_height_m(views, self._album.snapshots[next(iter(self._outlines))].is_mounted)
+        views = [(self._cache.poses[key], outline.levels) for key, outline in self._outlines.items()]
+        floor_m = floor_height_m(views, self._cache.snapshots[next(iter(self._outlines))].is_mounted)
         depth_m = float(np.median([outline.typical_depth_m for outline in self._outlines.values()]))
         voxel_m = max(self._config.voxel_m or _VOXEL_PER_DEPTH * depth_m, self._finest_m)
         voxel_suits = 1 / _COARSER < voxel_m / self._volume.voxel_m < _COARSER
@@ -110,7 +110,7 @@ class DenseMapper:
 
     def _largest_shift_m(self, depth_m: float) -> float:
         """Of what was fused, since then. Infinite once most of that has left the map."""
-        poses = self._album.poses
+        poses = self._cache.poses
         shifts = np.array([poses[key] - pose for key, pose in self._fused.items() if key in poses])
         if 2 * len(shifts) < len(self._fused):
             return np.inf

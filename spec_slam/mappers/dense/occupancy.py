@@ -49,7 +49,7 @@ class Occupancy:
             x, y, layer = hits[(hits[:, :2] // _TILE == key).all(1)].T
             before = tile[y % _TILE, x % _TILE, layer]
             corner_m = axes @ [*(np.array(key) * tile_m + config.cell_m / 2), 0, 1]
-            _look_through(tile, corner_m, steps_m, scan.camera.parameters, readings, scan.noise_per_m, *sizes_m)
+            _clear_rays(tile, corner_m, steps_m, scan.camera.parameters, readings, scan.noise_per_m, *sizes_m)
             tile[y % _TILE, x % _TILE, layer] = np.minimum(before + _HIT, _SUREST)
             if tile.any():
                 self._tiles[key] = tile
@@ -84,7 +84,7 @@ class Occupancy:
 
 
 @kernel
-def _look_through(
+def _clear_rays(
     tile: Array,
     corner_m: Array,
     steps_m: Array,

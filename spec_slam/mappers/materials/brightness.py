@@ -10,12 +10,12 @@ from spec_slam.photometric.reflectance import fresnel
 from spec_slam.types.snapshot import Snapshot
 
 _SLIP_PX = 0.5
-_LOOK = np.dtype(
+_SAMPLE = np.dtype(
     [("patch", "i8"), ("log", "f8"), ("variance", "f4"), ("grazing", "f4"), ("network", "f4"), ("bearing", "f4", 3)]
 )
 
 
-def look_at(centres_m: Array, normals: Array, side_m: float, snapshot: Snapshot, pose: Array) -> Array:
+def sample_brightness(centres_m: Array, normals: Array, side_m: float, snapshot: Snapshot, pose: Array) -> Array:
     """A row of _LOOK for each patch in plain view."""
     camera, points = snapshot.camera, transform(invert(pose), centres_m)
     pixels = camera.project(points)
@@ -30,14 +30,14 @@ def look_at(centres_m: Array, normals: Array, side_m: float, snapshot: Snapshot,
     logs = 2.2 * np.log(cv2.blur(grey.astype(np.float32), (3, 3)) + 2)
     # A matte pattern seems to change too, if the patch is placed a pixel off or seen from further away.
     variances = _SLIP_PX**2 * cv2.blur((logs - cv2.blur(logs, (7, 7))) ** 2, (5, 5))[v, u]
-    look = np.empty(len(rows), _LOOK)
-    look["patch"] = rows
-    look["log"] = logs[v, u]
-    look["variance"] = variances
-    look["grazing"] = fresnel(facing, 0.0, 0.0)
-    look["network"] = snapshot.mask()[0][v, u]
-    look["bearing"] = points / np.linalg.norm(points, axis=1, keepdims=True) @ pose[:3, :3].T
-    return look[shown]
+    sample = np.empty(len(rows), _SAMPLE)
+    sample["patch"] = rows
+    sample["log"] = logs[v, u]
+    sample["variance"] = variances
+    sample["grazing"] = fresnel(facing, 0.0, 0.0)
+    sample["network"] = snapshot.mask()[0][v, u]
+    sample["bearing"] = points / np.linalg.norm(points, axis=1, keepdims=True) @ pose[:3, :3].T
+    return sample[shown]
 
 
 def exposures(seen: Array, views: Array) -> Array:

@@ -13,10 +13,10 @@ from scipy.spatial import KDTree
 from scipy.special import softmax
 
 from spec_slam.geometry.poses import Array, invert, transform
-from spec_slam.mappers.materials.brightness import exposures, look_at
+from spec_slam.mappers.materials.brightness import exposures, sample_brightness
 from spec_slam.types.materials import MATTE, PATCH, UNKNOWN, ShinyPatches
 from spec_slam.types.mesh import Mesh, cell_groups, group_means
-from spec_slam.types.snapshot_cache import Album
+from spec_slam.types.snapshot_cache import SnapshotCache
 
 _PATCH_VOXELS, _NEIGHBOURS = 4, 12
 _LEAST_NOISE, _NOISE_GAIN = 0.008, 1.5
@@ -48,24 +48,24 @@ class Segmentation:
         found = self.patches[self.shiny()]
         return _lie_on(found, known) and _lie_on(known, found)
 
-    def for_the_map(self, album: Album) -> ShinyPatches:
+    def for_the_map(self, cache: SnapshotCache) -> ShinyPatches:
         patches, ids = self.patches[self.shiny()], self.seen_by[self.shiny()]
         for key in np.unique(ids).tolist():
-            patches["position_m"][ids == key] = transform(invert(album.poses[key]), patches["position_m"][ids == key])
+            patches["position_m"][ids == key] = transform(invert(cache.poses[key]), patches["position_m"][ids == key])
         return ShinyPatches(ids, patches)
 
 
-def segment(mesh: Mesh, album: Album, voxel_m: float) -> Segmentation:
-    side_m, keys = _PATCH_VOXELS * voxel_m, [key for key in album.poses if key in album.snapshots]
+def segment(mesh: Mesh, cache: SnapshotCache, voxel_m: float) -> Segmentation:
+    side_m, keys = _PATCH_VOXELS * voxel_m, [key for key in cache.poses if key in cache.snapshots]
     of_vertex, centres_m, normals = _patches(mesh, side_m)
     patches, seen_by = np.zeros(len(centres_m), PATCH), np.zeros(len(centres_m), np.int64)
     patches["position_m"], patches["radius_m"] = centres_m, 0.75 * side_m
     if not len(patches):
         return Segmentation(patches, of_vertex, seen_by)
-    looks = [look_at(centres_m, normals, side_m, album.snapshots[key], album.poses[key]) for key in keys]
-    if any(len(look) for look in looks):
-        seen = np.concatenate(looks)
-        views = np.repeat(np.arange(len(keys)), [len(look) for look in looks])
+    samples = [sample_brightness(centres_m, normals, side_m, cache.snapshots[key], cache.poses[key]) for key in keys]
+    if any(len(sample) for sample in samples):
+        seen = np.concatenate(samples)
+        views = np.repeat(np.arange(len(keys)), [len(sample) for sample in samples])
         seen["log"] -= exposures(seen, views)[views]
         seen_by[seen["patch"]] = np.array(keys)[views]
         is_seen = np.bincount(seen["patch"], minlength=len(patches)) > 0
@@ -133,10 +133,10 @@ def _pooled(odds: Array, judged: Array, centres_m: Array, normals: Array, side_m
     votes = np.column_stack([votes, np.ones(len(votes))]) * judged[:, None]
     distances_m, near = KDTree(centres_m).query(centres_m, _NEIGHBOURS, distance_upper_bound=3 * side_m)
     near = np.minimum(near, len(centres_m) - 1)
-    links = np.isfinite(distances_m) * ((normals[near] * normals[:, None]).sum(2) > 0.6)
-    links[:, 0] = True
+    edges = np.isfinite(distances_m) * ((normals[near] * normals[:, None]).sum(2) > 0.6)
+    edges[:, 0] = True
     mixing = csr_array(
-        ((links / links.sum(1, keepdims=True)).ravel(), near.ravel(), np.arange(0, near.size + 1, _NEIGHBOURS)),
+        ((edges / edges.sum(1, keepdims=True)).ravel(), near.ravel(), np.arange(0, near.size + 1, _NEIGHBOURS)),
         (len(near),) * 2,
     )
     for _ in range(_SPREADINGS):

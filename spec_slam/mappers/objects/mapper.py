@@ -1,4 +1,4 @@
-"""The object mapper: examines an album's snapshots, and reports the objects that several of them show."""
+"""The object mapper: examines the snapshots, and reports the objects that several of them show."""
 
 from collections.abc import Iterator, Sequence
 
@@ -12,26 +12,26 @@ from spec_slam.mappers.objects.outline import outline_of
 from spec_slam.mappers.objects.prior import load_priors
 from spec_slam.mappers.objects.sighting import Detection, Readings, sight
 from spec_slam.mappers.objects.tracks import Track, associate
-from spec_slam.mappers.objects.visibility_check import Witness
+from spec_slam.mappers.objects.visibility_check import VisibilityCheck
 from spec_slam.types.objects import Examination, ObjectReport
-from spec_slam.types.snapshot_cache import Album
+from spec_slam.types.snapshot_cache import SnapshotCache
 
 PERSON = "person"
 _LEAST_POINTS, _LEAST_LANDMARKS, _LEAST_SIGHTINGS = 10, 5, 2
-_REFIT_GROWTH = 1.5
+_REFIT_RATIO = 1.5
 _PERSON_STRIDE_PX = 4
 
 
 class ObjectMapper:
-    def __init__(self, config: ObjectsConfig, album: Album) -> None:
-        self._priors, self._album = load_priors(config.priors), album
+    def __init__(self, config: ObjectsConfig, cache: SnapshotCache) -> None:
+        self._priors, self._cache = load_priors(config.priors), cache
         self._widths_m = {name: float(np.exp(prior.log_size_m[:2].max())) for name, prior in self._priors.items()}
         self._tracks: list[Track] = []
-        self._witnesses: dict[int, Witness] = {}
+        self._checks: dict[int, VisibilityCheck] = {}
         self._absorbed: list[int] = []
 
     def examine(self, key: int, detections: Sequence[Detection]) -> Examination:
-        poses, readings = self._poses(), Readings(self._album.snapshots[key])
+        poses, readings = self._poses(), Readings(self._cache.snapshots[key])
         fresh, people = [], [np.zeros((0, 3))]
         for detection in detections:
             outline = outline_of(detection, detections, readings)
@@ -41,9 +41,9 @@ class ObjectMapper:
                 people.append((readings.rays[read] / readings.inverse_depth_per_m[read, None])[::step])
             elif _has_depth(outline.inside, readings):
                 fresh.append(sight(key, detection, outline, readings))
-        self._witnesses[key] = Witness.of(readings, detections)
-        self._absorbed += associate(self._tracks, fresh, poses, self._widths_m if self._album.is_metric else {})
-        self._album.examined.add(key)
+        self._checks[key] = VisibilityCheck.of(readings, detections)
+        self._absorbed += associate(self._tracks, fresh, poses, self._widths_m if self._cache.is_metric else {})
+        self._cache.examined.add(key)
         return Examination(key, np.vstack(people).astype(np.float32))
 
     def reports(self, final: bool = False) -> Iterator[ObjectReport]:
@@ -53,18 +53,18 @@ class ObjectMapper:
         poses = self._poses()
         for track in list(self._tracks):
             total = track.votes.total()
-            if len(track.sightings) >= _LEAST_SIGHTINGS and total > track.fitted_at * (1 if final else _REFIT_GROWTH):
+            if len(track.sightings) >= _LEAST_SIGHTINGS and total > track.fitted_at * (1 if final else _REFIT_RATIO):
                 track.fitted_at = total
-                yield model(track, self._priors.get(track.category), poses, self._album.is_metric, self._witnesses)
+                yield model(track, self._priors.get(track.category), poses, self._cache.is_metric, self._checks)
 
     def _poses(self) -> dict[int, Array]:
         """With each snapshot's unit in them. Sightings in snapshots that have left the map are forgotten."""
-        album = self._album
-        self._witnesses = {key: each for key, each in self._witnesses.items() if key in album.poses}
+        cache = self._cache
+        self._checks = {key: each for key, each in self._checks.items() if key in cache.poses}
         for track in self._tracks:
-            track.sightings = [seen for seen in track.sightings if seen.snapshot_id in album.poses]
+            track.sightings = [seen for seen in track.sightings if seen.snapshot_id in cache.poses]
         self._tracks = [track for track in self._tracks if track.sightings]
-        return {key: pose * [*[album.units_m.get(key, 1.0)] * 3, 1] for key, pose in album.poses.items()}
+        return {key: pose * [*[cache.units_m.get(key, 1.0)] * 3, 1] for key, pose in cache.poses.items()}
 
 
 def _has_depth(inside: Array, readings: Readings) -> bool:

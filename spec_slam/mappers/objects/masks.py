@@ -14,7 +14,7 @@ from spec_slam.types.trajectory import SAME_INSTANT_NS
 _PER_CLASS, _KEPT = 1000, 600
 
 
-class MaskShelf:
+class MaskBuffer:
     def __init__(self, classes: str) -> None:
         """`classes` names class 1, 2 and so on, with commas between."""
         self._classes = [name.strip() for name in classes.split(",")]

@@ -13,11 +13,11 @@ from spec_slam.mappers.objects.shape.fitting import Fit, Fitter, footprint_headi
 from spec_slam.mappers.objects.shape.surfaces import cuboid_mesh, shape_mesh
 from spec_slam.mappers.objects.shape.terms import LOG_SIZE
 from spec_slam.mappers.objects.tracks import Track
-from spec_slam.mappers.objects.visibility_check import Witness, confirmations
+from spec_slam.mappers.objects.visibility_check import VisibilityCheck, confirmations
 from spec_slam.types.objects import SIGHTING, ObjectReport, Shape
 
 _LEAST_EXPLAINED, _MOST_BLOCKED, _MOST_SIZE_CHI2 = 0.55, 0.25, 16.0
-_LEAST_CONFIDENCE, _MISS, _DOUBT = 0.5, 0.5, 1.5
+_LEAST_CONFIDENCE, _MISS, _PRIOR_MISSES = 0.5, 0.5, 1.5
 _SUNK = 0.35  # of its height, from its centre
 _UNKNOWN_SCALE = 9.0  # the variance of its logarithm
 # No factor is surer than this: of the tilt, the heading, and the position as a share of the size.
@@ -29,7 +29,11 @@ def withdrawal(object_id: int) -> ObjectReport:
 
 
 def model(
-    track: Track, prior: Prior | None, poses: Mapping[int, Array], is_metric: bool, witnesses: Mapping[int, Witness]
+    track: Track,
+    prior: Prior | None,
+    poses: Mapping[int, Array],
+    is_metric: bool,
+    checks: Mapping[int, VisibilityCheck],
 ) -> ObjectReport:
     evidence = Evidence.of(track.sightings, poses)
     if prior and not is_metric:
@@ -41,11 +45,11 @@ def model(
     trusted = evidence if all(seen.is_masked for seen in track.sightings) else None
     mesh = shape_mesh(prior, fit, trusted) if prior else cuboid_mesh(fit.size_m)
     points_m = mesh.vertices_m if prior else (np.indices((4, 4, 4)).reshape(3, -1).T / 3 - 0.5) * fit.size_m
-    matches, misses = confirmations(track.category, transform(fit.T_map_object, points_m), witnesses, poses)
+    matches, misses = confirmations(track.category, transform(fit.T_map_object, points_m), checks, poses)
     matches = min(matches, 2 * track.votes[track.category])  # in a crowd of chairs, any place matches some
     score = np.mean([seen.score for seen in track.sightings])
     confidence = float(
-        score * matches / (matches + _MISS * misses + _DOUBT) * np.sqrt(fit.explained * (1 - fit.blocked))
+        score * matches / (matches + _MISS * misses + _PRIOR_MISSES) * np.sqrt(fit.explained * (1 - fit.blocked))
     )
     if confidence < _LEAST_CONFIDENCE:
         return withdrawal(track.id)

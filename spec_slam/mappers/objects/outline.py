@@ -105,7 +105,7 @@ def _at_its_depth(candidates: Array, box: Array, readings: Readings) -> Array:
     bins = ((logs - logs.min()) / (0.1 * reach + 0.005)).astype(int)
     votes = np.bincount(bins, centrality)
     smooth = np.convolve(np.pad(votes, 2), [1, 2, 3, 2, 1], "valid")
-    # Of rivals, the nearer: the background shows through a chair, and not the other way round.
+    # The nearer depth wins a tie, since the background shows through objects such as chairs.
     peak = int(np.argmax(smooth > 0.6 * smooth.max()))
     peak += int(smooth[peak : peak + 4].argmax())
     gaps = np.flatnonzero(np.convolve(np.pad(votes, 1), [1, 1, 1], "valid") < 0.02 * smooth[peak] / 3)

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from spec_slam.geometry.poses import Array
-from spec_slam.mappers.objects.shape.free_space import UNBOUNDED, Clearing
+from spec_slam.mappers.objects.shape.free_space import UNBOUNDED, FreeSpace
 from spec_slam.types.snapshot import Snapshot
 from spec_slam.uncertainty.trust import depth_is_faulty
 
@@ -69,7 +69,7 @@ class Sighting:
     """The far ends of rays through empty space."""
     retreats: Array
     """For each of those, the shortest way from its end into the outline."""
-    clearing: Clearing
+    free_space: FreeSpace
     planes: list[Array]
     is_masked: bool
     """Its detection came with a mask."""
@@ -113,7 +113,7 @@ def sight(snapshot_id: int, detection: Detection, outline: Outline, readings: Re
         hits,
         rays[passes] * ends[:, None],
         retreats * ends[:, None],
-        Clearing.of(readings.camera, reaches * (outline.outside | (outline.inside & (inverse > 0))), box_px),
+        FreeSpace.of(readings.camera, reaches * (outline.outside | (outline.inside & (inverse > 0))), box_px),
         outline.planes,
         detection.mask is not None,
         min(margins_px) >= _EDGE_PX,

@@ -48,8 +48,8 @@ class Track:
         while len(self.sightings) > _MOST_SIGHTINGS:
             cameras_m = [poses[seen.snapshot_id][:3, 3] for seen in self.sightings]
             gaps_m, pairs = KDTree(cameras_m).query(cameras_m, 2)
-            merits = [(seen.is_whole, seen.score) for seen in self.sightings]
-            del self.sightings[min(pairs[gaps_m[:, 1].argmin()], key=merits.__getitem__)]
+            scores = [(seen.is_whole, seen.score) for seen in self.sightings]
+            del self.sightings[min(pairs[gaps_m[:, 1].argmin()], key=scores.__getitem__)]
 
 
 def associate(
@@ -61,7 +61,7 @@ def associate(
     """
     likenesses = [{track.id: _likeness(seen, track, poses, widths_m) for track in tracks} for seen in fresh]
     absorbed = []
-    # The surest choose first, since a track takes only one sighting from a snapshot.
+    # The best matches are assigned first, since a track takes only one sighting from a snapshot.
     for at in sorted(range(len(fresh)), key=lambda at: -max(likenesses[at].values(), default=0)):
         seen, likeness = fresh[at], likenesses[at]
         free = [track for track in tracks if seen.snapshot_id not in track.snapshot_ids]

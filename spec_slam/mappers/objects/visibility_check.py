@@ -16,7 +16,7 @@ _MATCH = 0.4
 
 
 @dataclass(frozen=True)
-class Witness:
+class VisibilityCheck:
     camera: Camera
     inverse_depth_per_m: Array
     """Coarse, and zero for a single camera."""
@@ -30,7 +30,7 @@ class Witness:
         coarse = readings.inverse_depth_per_m[_STRIDE_PX // 2 :: _STRIDE_PX, _STRIDE_PX // 2 :: _STRIDE_PX]
         return cls(readings.camera, coarse * (not readings.is_sparse), boxes_px)
 
-    def testimony(self, category: str, points: Array) -> tuple[bool, bool]:
+    def visibility(self, category: str, points: Array) -> tuple[bool, bool]:
         """Whether an object with these points is in plain view, and whether a detection matches it."""
         shown = self.camera.contains(pixels := self.camera.project(points), _STRIDE_PX / 2)
         if shown.sum() < 3:
@@ -47,12 +47,12 @@ class Witness:
 
 
 def confirmations(
-    category: str, points_m: Array, witnesses: Mapping[int, Witness], poses: Mapping[int, Array]
+    category: str, points_m: Array, checks: Mapping[int, VisibilityCheck], poses: Mapping[int, Array]
 ) -> tuple[int, int]:
     """How many snapshots have a detection that matches, and how many should have one and do not."""
     points_m, matches, misses = points_m[:: len(points_m) // _POINTS + 1], 0, 0
-    for key, witness in witnesses.items():
-        is_plain, is_matched = witness.testimony(category, transform(np.linalg.inv(poses[key]), points_m))
+    for key, check in checks.items():
+        is_plain, is_matched = check.visibility(category, transform(np.linalg.inv(poses[key]), points_m))
         matches, misses = matches + is_matched, misses + (is_plain and not is_matched)
     return matches, int(misses)
 

@@ -18,8 +18,8 @@ from spec_slam.ros.nodes.base import LATCHED
 from spec_slam.types.table import at_most
 from spec_slam.types.trajectory import Trajectory
 
-_MOST_PATH_POSES, _MOST_LINKS = 500, 2000
-_LINK_RGBA, _LOOP_RGBA = (0.6, 0.6, 0.6, 0.5), (1.0, 0.6, 0.0, 1.0)
+_MOST_PATH_POSES, _MOST_EDGES = 500, 2000
+_EDGE_RGBA, _LOOP_RGBA = (0.6, 0.6, 0.6, 0.5), (1.0, 0.6, 0.0, 1.0)
 
 
 class MapView:
@@ -60,8 +60,8 @@ def _path(backend: Backend, segments: set[int], T_camera_body: Array) -> Traject
 
 def _graph(backend: Backend, head: Any) -> MarkerArray:
     world, summary = backend.map, backend.summary()
-    pairs = np.column_stack([world.links["first"], world.links["second"]])
-    pairs = at_most(pairs[world.keyframes["submap"][pairs[:, 0]] == summary.main_submap], _MOST_LINKS)
-    links = convert.lines("links", world.keyframes["T_map_camera"][pairs][..., :3, 3], 0.004, _LINK_RGBA, head)
+    pairs = np.column_stack([world.edges["first"], world.edges["second"]])
+    pairs = at_most(pairs[world.keyframes["submap"][pairs[:, 0]] == summary.main_submap], _MOST_EDGES)
+    edges = convert.lines("links", world.keyframes["T_map_camera"][pairs][..., :3, 3], 0.004, _EDGE_RGBA, head)
     loops = convert.lines("loops", summary.loop_ends_m(), 0.02, _LOOP_RGBA, head)
-    return MarkerArray(markers=[links, loops])
+    return MarkerArray(markers=[edges, loops])

@@ -25,7 +25,7 @@ class DenseNode(MapperNode):
         from spec_slam.mappers.dense.mapper import DenseMapper
 
         self.begin()
-        self._mapper = DenseMapper(self.config.dense, self.album)
+        self._mapper = DenseMapper(self.config.dense, self.cache)
         self._grid = self.create_publisher(OccupancyGrid, topics.MAP, LATCHED)
         self._markers = {
             topic: self.create_publisher(MarkerArray, topic, LATCHED) for topic in (topics.MESH, topics.FINISHES)
@@ -64,10 +64,10 @@ class DenseNode(MapperNode):
     def _find_finishes(self, mesh: Mesh) -> None:
         from spec_slam.mappers.materials.segmentation import segment
 
-        found = segment(mesh, self.album, self._mapper.voxel_m)
-        self.album.shiny = found.patches[found.shiny()]
+        found = segment(mesh, self.cache, self._mapper.voxel_m)
+        self.cache.shiny = found.patches[found.shiny()]
         self._unshown[topics.FINISHES] = found.applied_to(mesh).by_finish()
-        self._patches.publish(convert.packed(found.for_the_map(self.album)))
+        self._patches.publish(convert.packed(found.for_the_map(self.cache)))
 
     def _publish_markers(self) -> None:
         for topic, publisher in self._markers.items():

@@ -8,7 +8,7 @@ from typing import Any
 
 from std_srvs.srv import SetBool, Trigger
 
-from spec_slam.backend.map_session import Keeper
+from spec_slam.backend.map_session import MapSession
 from spec_slam.errors import ConfigError, SpecSlamError
 from spec_slam.io.output import check_writable
 from spec_slam.ros.nodes.base import SlamNode
@@ -16,17 +16,17 @@ from spec_slam.session.results import MAP_FILE
 
 
 class MapServices:
-    def __init__(self, node: SlamNode, keeper: Keeper, on_new_map: Callable[[], None]) -> None:
-        self._node, self._keeper, self._on_new_map = node, keeper, on_new_map
+    def __init__(self, node: SlamNode, map_session: MapSession, on_new_map: Callable[[], None]) -> None:
+        self._node, self._map_session, self._on_new_map = node, map_session, on_new_map
         ros_home = Path(os.environ.get("ROS_HOME") or "~/.ros")
         folder = (
             node.config.ros.output_dir or ros_home / "spec_slam" / f"{time.strftime('%Y-%m-%d_%H-%M-%S')}_{os.getpid()}"
         )
         self._own_file = Path(folder).expanduser().resolve() / MAP_FILE
         self._file = self._named_file() or self._own_file
-        if self._named_file() and (self._file.exists() or keeper.localizing):
-            keeper.load(self._file)
-        node.get_logger().info(self._follow(keeper.localizing))
+        if self._named_file() and (self._file.exists() or map_session.localizing):
+            map_session.load(self._file)
+        node.get_logger().info(self._follow(map_session.localizing))
         for name, kind, action in (
             ("save_map", Trigger, lambda _: self._save()),
             ("load_map", Trigger, lambda _: self._load()),
@@ -42,28 +42,28 @@ class MapServices:
     def _follow(self, localizing: bool) -> str:
         if not localizing:
             check_writable(self._file.parent)
-            self._keeper.write_to(self._file, replace=self._keeper.backend.map.home is not None)
-        self._keeper.set_localizing(localizing)
+            self._map_session.write_to(self._file, replace=self._map_session.backend.map.home is not None)
+        self._map_session.set_localizing(localizing)
         return f"localising in {self._file}" if localizing else f"mapping into {self._file}"
 
     def _save(self) -> str:
         path = self._named_file() or self._file
-        if self._keeper.localizing and path == self._file:
+        if self._map_session.localizing and path == self._file:
             raise ConfigError(f"localising leaves {path} as it is; set map.path to another file first")
-        self._keeper.save_copy(path)
+        self._map_session.save_copy(path)
         return f"saved {path}"
 
     def _load(self) -> str:
         if (path := self._named_file()) is None:
             raise ConfigError("set this node's map.path to the map first")
-        self._keeper.load(path)
+        self._map_session.load(path)
         self._file = path
         self._on_new_map()
-        return self._follow(self._keeper.localizing)
+        return self._follow(self._map_session.localizing)
 
     def _reset(self) -> str:
-        self._file = self._own_file if self._keeper.localizing else self._file
-        self._keeper.reset()
+        self._file = self._own_file if self._map_session.localizing else self._file
+        self._map_session.reset()
         self._on_new_map()
         return self._follow(False)
 

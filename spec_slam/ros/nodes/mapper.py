@@ -1,4 +1,4 @@
-"""What the mappers' nodes share: an album that follows the back end, and a pace that leaves tracking its CPU."""
+"""What the mappers' nodes share: a snapshot cache that follows the back end, and a low priority."""
 
 import os
 import time
@@ -12,8 +12,8 @@ from std_msgs.msg import Header, UInt8MultiArray
 from spec_slam.ros import convert, topics
 from spec_slam.ros.nodes.base import LATCHED, SlamNode
 from spec_slam.ros.transport.internal import Wanted
-from spec_slam.types.snapshot import Survey
-from spec_slam.types.snapshot_cache import Album
+from spec_slam.types.snapshot import SnapshotIndex
+from spec_slam.types.snapshot_cache import SnapshotCache
 
 _ASK_AGAIN_S = 2.0
 _NICENESS, _PATIENCE_S = 10, 1.5
@@ -23,12 +23,12 @@ class MapperNode(SlamNode):
     """A subclass calls `begin` if its mapper is enabled, and stops otherwise."""
 
     def begin(self) -> None:
-        self.album, self._stamp_ns = Album(), 0
-        self._surveys, self._arrivals = deque[Survey](maxlen=1), deque[bytes]()
+        self.cache, self._stamp_ns = SnapshotCache(), 0
+        self._indices, self._arrivals = deque[SnapshotIndex](maxlen=1), deque[bytes]()
         self._asked, self._asked_s = set[int](), 0.0
         self._wanted = self.create_publisher(UInt8MultiArray, topics.WANTED, 2)
         self._diagnostics = self.create_publisher(DiagnosticArray, topics.DIAGNOSTICS, 10)
-        self.create_subscription(UInt8MultiArray, topics.SURVEY, self._on_survey, LATCHED)
+        self.create_subscription(UInt8MultiArray, topics.SNAPSHOT_INDEX, self._on_index, LATCHED)
         self.create_subscription(UInt8MultiArray, topics.SNAPSHOTS, self._on_snapshot, 4 * Wanted.MOST)
 
     def step(self) -> dict[str, object]:
@@ -54,23 +54,23 @@ class MapperNode(SlamNode):
                 continue  # fetching comes first, since each step costs more the larger the map is
             figures, now_ns = self.step(), self.get_clock().now().nanoseconds
             if time.monotonic() - reported_s > 1:
-                reported_s, figures = time.monotonic(), figures | {"snapshots": len(self.album.poses)}
+                reported_s, figures = time.monotonic(), figures | {"snapshots": len(self.cache.poses)}
                 self._diagnostics.publish(
                     convert.diagnostics(now_ns, self.get_name(), DiagnosticStatus.OK, "mapping", figures)
                 )
 
-    def _on_survey(self, message: UInt8MultiArray) -> None:
-        self._surveys.append(Survey.from_bytes(message.data))
+    def _on_index(self, message: UInt8MultiArray) -> None:
+        self._indices.append(SnapshotIndex.from_bytes(message.data))
 
     def _on_snapshot(self, message: UInt8MultiArray) -> None:
         self._arrivals.append(message.data.tobytes())
 
     def _take_news(self) -> None:
-        if self._surveys:
-            self._stamp_ns = (survey := self._surveys.pop()).stamp_ns
-            self.album.arrange(survey)
-        self.album.add(self._arrivals.popleft() for _ in range(len(self._arrivals)))
-        missing = self.album.missing()
+        if self._indices:
+            self._stamp_ns = (snapshot_index := self._indices.pop()).stamp_ns
+            self.cache.arrange(snapshot_index)
+        self.cache.add(self._arrivals.popleft() for _ in range(len(self._arrivals)))
+        missing = self.cache.missing()
         self._asked.intersection_update(missing)
         if missing and (not self._asked or time.monotonic() - self._asked_s > _ASK_AGAIN_S):
             self._asked, self._asked_s = set(missing[: Wanted.MOST]), time.monotonic()

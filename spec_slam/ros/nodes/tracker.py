@@ -19,7 +19,7 @@ from spec_slam.ros.transport.camera_input import CameraInput
 from spec_slam.ros.transport.cleaned_depth import CleanedDepth
 from spec_slam.ros.transport.mounting import Mounting
 from spec_slam.ros.transport.tracker_output import TrackerOutput
-from spec_slam.session.warm_up import rehearse_tracking
+from spec_slam.session.warm_up import warm_up_tracker
 
 
 class TrackerNode(SlamNode):
@@ -37,7 +37,7 @@ class TrackerNode(SlamNode):
         self._is_metric = False
         self._counts: Counter[State] = Counter()
         self._latencies_s: deque[float] = deque(maxlen=300)
-        rehearse_tracking(self.config)
+        warm_up_tracker(self.config)
         self._input = CameraInput(self, self._mounting.transforms)
         self.create_timer(1.0, self._report, clock=Clock())  # the wall's, since simulated time may stand still
         self.work_on(self._track_all)

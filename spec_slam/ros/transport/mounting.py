@@ -22,7 +22,7 @@ class Mounting:
         node.create_subscription(TFMessage, topics.TF_STATIC, self.transforms.add, BACKLOG)
 
     def body(self, camera_frame: str) -> tuple[str, Array]:
-        """The frame whose pose is published, and T_body_camera. A guessed mounting would be a wrong pose."""
+        """The frame whose pose is published, and T_body_camera. The mounting is never guessed."""
         T_base_camera = self.transforms.between(self._base_frame, camera_frame)
         return self.transforms.to_root(camera_frame) if T_base_camera is None else (self._base_frame, T_base_camera)
 

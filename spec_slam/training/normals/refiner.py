@@ -18,7 +18,7 @@ _READINGS, _LAMPS, _RATE, _CHECKPOINT_STEPS = 8192, (6, 12, 24, 48, 48, 72, 96, 
 
 
 class Refiner(nn.Module):
-    """Each round looks at every reading in the light of what the last round made of them all."""
+    """Each round updates every reading's features from the pooled features of the last round."""
 
     def __init__(self) -> None:
         super().__init__()

@@ -61,11 +61,11 @@ def surface_points(mesh: Mesh, count: int, rng: np.random.Generator) -> Array:
 def aligned(meshes: list[Mesh], rng: np.random.Generator) -> list[Mesh]:
     """Squared up with the axes, then each given the quarter turn that makes it most like the rest."""
     choices = [[_turned(mesh, _squaring_rad(mesh) + quarter * np.pi / 2) for quarter in range(4)] for mesh in meshes]
-    looks = np.array([[_look(mesh, rng) for mesh in turns] for turns in choices])
+    signatures = np.array([[_signature(mesh, rng) for mesh in turns] for turns in choices])
     chosen = np.zeros(len(meshes), int)
     for _ in range(3):
-        for at, own in enumerate(looks):
-            others = np.delete(looks[np.arange(len(looks)), chosen], at, axis=0)
+        for at, own in enumerate(signatures):
+            others = np.delete(signatures[np.arange(len(signatures)), chosen], at, axis=0)
             chosen[at] = (own @ others.sum(0) * [1.01, 1, 1, 1]).argmax()
     return [turns[quarter] for turns, quarter in zip(choices, chosen, strict=True)]
 
@@ -75,7 +75,7 @@ def symmetry_of(meshes: list[Mesh], rng: np.random.Generator) -> int:
     eighth, half = (
         np.median(
             [
-                _look(mesh, rng, stretched=False) @ _look(_turned(mesh, turn_rad), rng, stretched=False)
+                _signature(mesh, rng, stretched=False) @ _signature(_turned(mesh, turn_rad), rng, stretched=False)
                 for mesh in meshes
             ]
         )
@@ -94,10 +94,10 @@ def _squaring_rad(mesh: Mesh) -> float:
     return -np.radians(degrees) if np.prod(sides_m) < 0.8 * np.ptp(mesh.vertices_m[:, :2], axis=0).prod() else 0.0
 
 
-def _look(mesh: Mesh, rng: np.random.Generator, stretched: bool = True) -> Array:
+def _signature(mesh: Mesh, rng: np.random.Generator, stretched: bool = True) -> Array:
     """Where its surface is, as a unit vector. The footprint keeps its proportions."""
     points = surface_points(mesh, 4000, rng)
     half_m = np.abs(points).max(0)
     half_m[:2] = half_m[:2].max() if stretched else np.linalg.norm(points[:, :2], axis=1).max()
-    look = np.sqrt(gaussian_filter(np.histogramdd(points / half_m, _CELLS, [(-1, 1)] * 3)[0], 0.5)).ravel()
-    return (look - look.mean()) / np.linalg.norm(look - look.mean())
+    signature = np.sqrt(gaussian_filter(np.histogramdd(points / half_m, _CELLS, [(-1, 1)] * 3)[0], 0.5)).ravel()
+    return (signature - signature.mean()) / np.linalg.norm(signature - signature.mean())

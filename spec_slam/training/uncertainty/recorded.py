@@ -8,7 +8,7 @@ import numpy as np
 
 from spec_slam.geometry.camera import Camera
 from spec_slam.geometry.poses import Array, separation
-from spec_slam.training.uncertainty.samples import HEIGHT, SAMPLE, WIDTH, View, photometric_targets
+from spec_slam.training.uncertainty.samples import HEIGHT, SAMPLE, WIDTH, PreparedFrame, photometric_targets
 from spec_slam.types.frame import Frame
 from spec_slam.types.trajectory import Trajectory
 from spec_slam.uncertainty.inputs import shrink
@@ -20,7 +20,7 @@ _NEIGHBOURS = 20
 def recorded_samples(frames: Iterable[Frame], trajectory: Trajectory) -> Iterator[Array]:
     """One for each step that the camera moved, against the latest view far enough away for glare to have slid."""
     poses = dict(zip(trajectory.stamps_ns.tolist(), trajectory.poses, strict=True))
-    earlier: deque[View] = deque(maxlen=_NEIGHBOURS)
+    earlier: deque[PreparedFrame] = deque(maxlen=_NEIGHBOURS)
     for frame in frames:
         pose = poses.get(frame.stamp_ns)
         if (
@@ -42,7 +42,7 @@ def recorded_samples(frames: Iterable[Frame], trajectory: Trajectory) -> Iterato
         earlier.appendleft(view)
 
 
-def _cropped(frame: Frame, pose: Array) -> tuple[View, Camera]:
+def _cropped(frame: Frame, pose: Array) -> tuple[PreparedFrame, Camera]:
     """The middle of the frame at the samples' size, without lens distortion."""
     scale = max(WIDTH / frame.camera.width, HEIGHT / frame.camera.height)
     small = frame.camera.resized(round(scale * frame.camera.width), round(scale * frame.camera.height))
@@ -51,4 +51,4 @@ def _cropped(frame: Frame, pose: Array) -> tuple[View, Camera]:
     pixels = np.nan_to_num(small.project(camera.pixel_rays().reshape(-1, 3)), nan=-9).astype(np.float32)
     maps = pixels[:, 0].reshape(HEIGHT, WIDTH), pixels[:, 1].reshape(HEIGHT, WIDTH)
     rgb = cv2.remap(rgb, *maps, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-    return View(rgb, cv2.remap(depth_m.astype(np.float32), *maps, cv2.INTER_NEAREST), pose), camera
+    return PreparedFrame(rgb, cv2.remap(depth_m.astype(np.float32), *maps, cv2.INTER_NEAREST), pose), camera

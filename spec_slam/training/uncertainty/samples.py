@@ -26,7 +26,7 @@ SAMPLE = np.dtype(
 )
 
 
-class View(NamedTuple):
+class PreparedFrame(NamedTuple):
     rgb: Array
     depth_m: Array
     T_world_camera: Array
@@ -36,7 +36,7 @@ def halved(image: Array) -> Array:
     return cv2.resize(image.astype(np.float32), None, None, 0.5, 0.5, cv2.INTER_AREA)
 
 
-def photometric_targets(view: View, neighbour: View, camera: Camera) -> tuple[Array, Array]:
+def photometric_targets(view: PreparedFrame, neighbour: PreparedFrame, camera: Camera) -> tuple[Array, Array]:
     """D3VO's residual against a neighbouring view, and the local contrast that would explain part of it."""
     grey, other = (cv2.GaussianBlur(brightness(v.rgb / np.float32(255)), (3, 3), 0.7) for v in (view, neighbour))
     points = (camera.pixel_rays() * view.depth_m[..., None]).reshape(-1, 3)

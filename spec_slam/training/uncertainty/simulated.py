@@ -11,7 +11,7 @@ from spec_slam.geometry.poses import Array, from_twist
 from spec_slam.simulation.raycast import Layers, render
 from spec_slam.simulation.sensors import ColourSensor, DepthSensor, brightness, metered_exposure
 from spec_slam.simulation.textures import make_atlas
-from spec_slam.training.uncertainty.samples import HEIGHT, SAMPLE, WIDTH, View, halved, photometric_targets
+from spec_slam.training.uncertainty.samples import HEIGHT, SAMPLE, WIDTH, PreparedFrame, halved, photometric_targets
 from spec_slam.training.uncertainty.stages import Stage, random_stage
 
 _SCENES_PER_ATLAS, _TEXTURES = 100, 64
@@ -46,7 +46,7 @@ def _sample_pair(stage: Stage, rng: np.random.Generator) -> Iterator[Array]:
     smear = _motion_blur(rng)
     samples = [_expose(each, exposure * rng.uniform(0.8, 1.25), sensor, smear, rng) for each in layers]
     views = [
-        View(sample["rgb"], _shrunk(each.depth_m), pose)
+        PreparedFrame(sample["rgb"], _shrunk(each.depth_m), pose)
         for sample, each, pose in zip(samples, layers, poses, strict=True)
     ]
     for sample, view, neighbour in zip(samples, views, views[::-1], strict=True):

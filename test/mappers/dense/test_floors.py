@@ -37,7 +37,7 @@ def test_a_patch_that_never_gives_depth_is_filled_only_if_it_shines(shines, monk
         frames.append(replace(frame, depth_m=frame.depth_m * ~spot))
     # The network's verdict is given, so that this tests the rule.
     monkeypatch.setattr(
-        "spec_slam.frontend.image.prepared_frame.View.mask",
+        "spec_slam.frontend.image.prepared_frame.PreparedFrame.mask",
         property(lambda view: Mask(np.dstack([spots[view.frame.stamp_ns] * shines] * 2).astype("f4"), 320, 240)),
     )
     mapped, middle = Mapped(true_album(Film(frames, matte.truth))), ((0.8, 1.0), (-0.1, 0.1))
@@ -63,9 +63,9 @@ def test_a_blob_of_false_depth_is_cleared_and_a_thin_pole_is_not():
     walk = film(replace(scene, surfaces=np.concatenate([scene.surfaces, pole])), ROBOT)
     for frame in walk.frames[:8]:
         frame.depth_m[60:110, 130:190] = 2.3
-    late, album = Mapped(true_album(walk)), true_album(walk)
-    album.poses = dict(list(album.poses.items())[:3])
-    early = Mapped(album)
+    late, cache = Mapped(true_album(walk)), true_album(walk)
+    cache.poses = dict(list(cache.poses.items())[:3])
+    early = Mapped(cache)
     assert (early.cells(*AHEAD) == OCCUPIED).any()
     assert (late.cells(*AHEAD) == FREE).all()
     assert not ((np.abs(late.vertices_m - [0.6, 0, 0.6]) < [0.6, 0.4, 0.5]).all(1)).any()
@@ -97,13 +97,13 @@ def test_a_stereo_pair_gives_the_floor_and_the_wall():
 
 def test_a_loop_correction_leaves_no_second_wall():
     scene = speckled_room()
-    album = true_album(film(scene, Drive((-0.5, 0, 0.6), pitch_rad=0.1)))
-    true_poses, drift = dict(album.poses), from_twist(np.array([0, 0, 0.05, -0.5, 0, 0]))
-    album.poses.update({key: drift @ pose for key, pose in true_poses.items() if key > 10})
-    mapped, wall_m = Mapped(album), scene.room_size_m[0] / 2
+    cache = true_album(film(scene, Drive((-0.5, 0, 0.6), pitch_rad=0.1)))
+    true_poses, drift = dict(cache.poses), from_twist(np.array([0, 0, 0.05, -0.5, 0, 0]))
+    cache.poses.update({key: drift @ pose for key, pose in true_poses.items() if key > 10})
+    mapped, wall_m = Mapped(cache), scene.room_size_m[0] / 2
     before_the_wall = (wall_m - 0.7, wall_m - 0.3), (-0.5, 0.5)
     assert (mapped.cells(*before_the_wall) == OCCUPIED).any()
-    album.poses = true_poses
+    cache.poses = true_poses
     mapped.update()
     assert (mapped.cells(*before_the_wall) == FREE).all()
     upright = mapped.vertices_m[(mapped.vertices_m[:, 2] > 0.2) & (np.abs(mapped.vertices_m[:, 1]) < 0.5)]

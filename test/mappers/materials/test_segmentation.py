@@ -5,12 +5,12 @@ from floors import DENSE, Mapped, true_album
 from scenes import Run, filmed
 from spec_slam.backend.map.map_file import MapWriter, read_map
 from spec_slam.backend.map.materials import placed_patches
-from spec_slam.backend.map.snapshots import survey
+from spec_slam.backend.map.snapshots import snapshot_index
 from spec_slam.geometry.poses import invert, transform
 from spec_slam.mappers.dense.mapper import DenseMapper
 from spec_slam.mappers.dense.scan import clean
 from spec_slam.mappers.materials.segmentation import segment
-from spec_slam.mappers.reconstruction import Model
+from spec_slam.mappers.reconstruction import Reconstruction
 from spec_slam.types.materials import MATTE, MIRROR, PATCH, ShinyPatches
 from spec_slam.types.snapshot_cache import MapContents
 from spec_slam.uncertainty.trust import sensor_depth_applies
@@ -20,7 +20,7 @@ from spec_slam.uncertainty.trust import sensor_depth_applies
 def test_a_polished_floor_is_told_from_its_matte_twin(glossy):
     mapped = Mapped(true_album(filmed(3, glossy, 60, rate_hz=7.5)))
     mesh = mapped.mapper.mesh()
-    mesh = segment(mesh, mapped.album, mapped.mapper.voxel_m).applied_to(mesh)
+    mesh = segment(mesh, mapped.cache, mapped.mapper.voxel_m).applied_to(mesh)
     on_floor = np.abs(mesh.vertices_m[:, 2]) < 0.03
     assert ((mesh.finishes[on_floor] > MATTE) == glossy).mean() > 0.8
     assert 0.5 < mesh.confidences[on_floor].mean() <= 1
@@ -33,14 +33,14 @@ def test_depth_is_fused_again_only_if_the_map_lacks_shiny_patches(monkeypatch):
 
     def passes_knowing(patches):
         passes.clear()
-        contents.album.shiny = patches
-        return Model.of(DENSE, contents), len(passes)
+        contents.snapshots.shiny = patches
+        return Reconstruction.of(DENSE, contents), len(passes)
 
     first, count = passes_knowing(np.zeros(0, PATCH))
     assert count == 2
     known = first.shiny.patches.copy()
     for patch, key in zip(known, first.shiny.snapshot_ids, strict=True):
-        patch["position_m"] = transform(contents.album.poses[key], patch["position_m"])
+        patch["position_m"] = transform(contents.snapshots.poses[key], patch["position_m"])
     again, count = passes_knowing(known)
     assert count == 1
     assert np.array_equal(again.grid.cells, first.grid.cells)
@@ -49,7 +49,7 @@ def test_depth_is_fused_again_only_if_the_map_lacks_shiny_patches(monkeypatch):
 
 def test_a_mirror_is_kept_in_the_map_and_its_landmarks_lose_their_depth(walk, tmp_path):
     run = Run(walk.frames[:10], DENSE)
-    world, place = run.backend.map, survey(run.backend.map).places[-1]
+    world, place = run.backend.map, snapshot_index(run.backend.map).places[-1]
     patches, point_m = np.array([(0, 0.2, MIRROR, 0.9)], PATCH), world.landmarks["position_m"][0]
     patches["position_m"] = transform(invert(place["T_map_camera"]), point_m)
     run.backend.note(ShinyPatches(np.array([place["id"]]), patches))
@@ -65,8 +65,8 @@ def test_a_mirror_is_kept_in_the_map_and_its_landmarks_lose_their_depth(walk, tm
 
 
 def test_depth_behind_a_known_mirror_is_not_fused(walk):
-    album = true_album(walk)
-    snapshot, pose = album.snapshots[0], album.poses[0]
+    cache = true_album(walk)
+    snapshot, pose = cache.snapshots[0], cache.poses[0]
     mirror = np.array([(transform(pose, np.array([0, 0, 1.0])), 0.1, MIRROR, 0.9)], PATCH)
     before, after = (clean(snapshot, pose, [], -9.0, known).depth_m for known in (mirror[:0], mirror))
     assert np.median(before[115:125, 155:165]) > 1.5

@@ -14,16 +14,16 @@ from spec_slam.types.mesh import Mesh
 from spec_slam.types.objects import Shape
 
 
-def found_in(album, detect):
+def found_in(cache, detect):
     """By category: the shape and T_map_object."""
-    mapper, found = ObjectMapper(Config().objects, album), {}
-    for key in album.poses:
+    mapper, found = ObjectMapper(Config().objects, cache), {}
+    for key in cache.poses:
         mapper.examine(key, detect(3 * key))
     for report in mapper.reports(final=True):
         if len(report.sightings):
             shape, seen = Shape.from_bytes(report.shape.tobytes()), report.sightings
             assert shape.category not in found
-            poses = np.array([album.poses[key] for key in seen["snapshot_id"]]) @ seen["T_camera_object"]
+            poses = np.array([cache.poses[key] for key in seen["snapshot_id"]]) @ seen["T_camera_object"]
             found[shape.category] = shape, poses.mean(0)
     return found
 
@@ -56,12 +56,12 @@ def test_each_object_is_found_once_in_its_place_and_one_without_a_prior_is_boxed
 
 def test_a_few_landmarks_in_another_unit_are_enough():
     (film, meshes, masks), rng = furnished_film(), np.random.default_rng(0)
-    album = true_album(film)
+    cache = true_album(film)
     for key, frame in enumerate(film.frames[::3]):
         rows, columns = rng.permutation(np.argwhere(masks[3 * key]["chair"] & (frame.depth_m > 0)))[:12].T
         landmarks = (frame.camera.pixel_rays() * frame.depth_m[..., None])[rows, columns] / 2.5
-        album.snapshots[key], album.units_m[key] = snapshot_of(replace(frame, depth_m=None), landmarks=landmarks), 2.5
-    shape, pose = found_in(album, lambda index: detections(masks[index])[:1])["chair"]
+        cache.snapshots[key], cache.units_m[key] = snapshot_of(replace(frame, depth_m=None), landmarks=landmarks), 2.5
+    shape, pose = found_in(cache, lambda index: detections(masks[index])[:1])["chair"]
     assert pose[:3, 3] == pytest.approx(centre_of(meshes["chair"]), abs=0.12)
     assert shape.size_m[2] == pytest.approx(np.ptp(meshes["chair"].vertices_m[:, 2]), rel=0.2)
 

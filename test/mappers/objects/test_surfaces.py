@@ -13,7 +13,7 @@ from spec_slam.mappers.objects.outline import outline_of
 from spec_slam.mappers.objects.prior import load_priors
 from spec_slam.mappers.objects.shape.evidence import Evidence
 from spec_slam.mappers.objects.shape.fitting import Fitter
-from spec_slam.mappers.objects.shape.free_space import UNBOUNDED, Clearing
+from spec_slam.mappers.objects.shape.free_space import UNBOUNDED, FreeSpace
 from spec_slam.mappers.objects.shape.surfaces import shape_mesh
 from spec_slam.mappers.objects.sighting import Readings, sight
 from spec_slam.types.mesh import Mesh
@@ -50,9 +50,9 @@ def test_a_shape_that_the_prior_never_met_is_mended():
     )
     assert KDTree(truth_m).query(mended_m)[0].mean() < 0.9 * KDTree(truth_m).query(plain_m)[0].mean()
     assert KDTree(mended_m).query(truth_m)[0].mean() < 0.9 * KDTree(plain_m).query(truth_m)[0].mean()
-    nothing = Clearing.of(CAMERA, np.full((240, 320), 50.0), np.array([[0, 0], [320, 240]]))
+    nothing = FreeSpace.of(CAMERA, np.full((240, 320), 50.0), np.array([[0, 0], [320, 240]]))
     afar = np.linalg.inv(looking_at(np.zeros(3), 5.0, 0.0, 0.4))
-    assert not len(shape_mesh(TABLE, fit, replace(evidence, clearings=[(nothing, afar)])).faces)
+    assert not len(shape_mesh(TABLE, fit, replace(evidence, free_spaces=[(nothing, afar)])).faces)
 
 
 def test_an_unusually_low_thing_stands_on_the_floor_that_it_touches():
@@ -64,6 +64,6 @@ def test_an_unusually_low_thing_stands_on_the_floor_that_it_touches():
 def test_only_space_in_front_of_a_reading_is_surely_empty():
     ends = np.full((240, 320), 2.0)
     ends[:, 200:], ends[:, :120] = UNBOUNDED, 0
-    clearing, rays = Clearing.of(CAMERA, ends, np.array([[80, 60], [240, 180]])), CAMERA.pixel_rays()[120]
+    free_space, rays = FreeSpace.of(CAMERA, ends, np.array([[80, 60], [240, 180]])), CAMERA.pixel_rays()[120]
     points = np.array([rays[160], 3 * rays[160], -rays[160], rays[220], rays[100], rays[310]])
-    assert clearing.votes(points).tolist() == [1, 0, 0, 0.5, 0, 0]
+    assert free_space.votes(points).tolist() == [1, 0, 0, 0.5, 0, 0]

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from spec_slam.geometry.poses import Array, transform
-from spec_slam.mappers.objects.shape.free_space import Clearing
+from spec_slam.mappers.objects.shape.free_space import FreeSpace
 from spec_slam.mappers.objects.sighting import Sighting
 
 _BOX_WORTH = 0.03  # an outline that was made from a box takes in much that is not the object
@@ -25,7 +25,7 @@ class Evidence:
     """Each ray is its start, a step of one unit of depth, and zero."""
     passes: Array
     """Each ray is its start, the step to its end, and the way from there into the outline."""
-    clearings: list[tuple[Clearing, Array]]
+    free_spaces: list[tuple[FreeSpace, Array]]
     """Each with the transform from the map to its camera."""
     supports_m: Array
     """The heights of level planes around it."""
@@ -40,7 +40,7 @@ class Evidence:
 
     def is_empty(self, points_m: Array) -> Array:
         """One view in three must have seen through a point, since mirrors read too deep."""
-        votes = [clearing.votes(transform(T_camera_map, points_m)) for clearing, T_camera_map in self.clearings]
+        votes = [free_space.votes(transform(T_camera_map, points_m)) for free_space, T_camera_map in self.free_spaces]
         return np.asarray(3 * np.sum(votes, axis=0) >= len(votes))
 
     @classmethod
@@ -61,7 +61,7 @@ class Evidence:
             sigmas_m=points[:, 3],
             hits=all_hits,
             passes=all_passes,
-            clearings=[(seen.clearing, np.linalg.inv(poses[seen.snapshot_id])) for seen in sightings],
+            free_spaces=[(seen.free_space, np.linalg.inv(poses[seen.snapshot_id])) for seen in sightings],
             supports_m=np.array(supports_m),
             cameras_m=np.array([poses[seen.snapshot_id][:3, 3] for seen in sightings]),
             pixel_rad=sightings[0].pixel_rad,

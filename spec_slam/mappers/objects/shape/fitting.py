@@ -12,7 +12,7 @@ from spec_slam.mappers.objects.shape.terms import CENTRE, CODE, HEADING, LOG_SIZ
 
 # Each round: how many starts go on, how many points they see, and the softness of each step.
 _ROUNDS = ((11, 66, (4, 3, 2.2)), (3, 180, (2, 1.5, 1.2, 1)), (1, 480, (1,) * 5))
-_FIRST_LOOK_POINTS, _FIRST_LOOK_SOFTNESS = 45, 5.0
+_COARSE_POINTS, _COARSE_SOFTNESS = 45, 5.0
 _SUPPORT_SIGMA = 0.02  # of the height
 _TOUCH = 1.15  # of the height that was seen
 _DAMPING, _SIZE_WEIGHT, _CODE_WEIGHT = 0.1, 2.0, 1.0
@@ -49,7 +49,7 @@ class Fitter:
         headings_rad = footprint_heading_rad(self._evidence.points_m) + np.array(eighths) * np.pi / 4
         boxes = [self._box(heading_rad) for heading_rad in headings_rad]
         states = np.array([np.append(box, code) for box, code in product(boxes, self._prior.typical_codes)])
-        costs = np.array([self._total(state, _FIRST_LOOK_POINTS, _FIRST_LOOK_SOFTNESS).cost for state in states])
+        costs = np.array([self._total(state, _COARSE_POINTS, _COARSE_SOFTNESS).cost for state in states])
         # The best shape for each heading goes on, whatever its cost.
         costs[costs.reshape(len(boxes), -1).argmin(1) + len(self._prior.typical_codes) * np.arange(len(boxes))] = 0
         for survivors, count, softnesses in _ROUNDS:
@@ -79,7 +79,7 @@ class Fitter:
         """With what is expected of the category, and of a thing that stands on something."""
         cost, information, gradient, *shares = misfit(self._prior, state, self._evidence, count, softness)
         expected = state[LOG_SIZE] - self._prior.log_size_m
-        # The mean of unlike shapes is no shape, so the code is held to the nearest typical one.
+        # The mean of dissimilar shapes is implausible, so the code's prior is the nearest typical code.
         oddities = state[CODE] - self._prior.typical_codes
         oddity = oddities[np.linalg.norm(oddities, axis=1).argmin()]
         for part, error, weights in (
@@ -99,7 +99,7 @@ class Fitter:
         return Misfit(cost, information, gradient, *shares)
 
     def _find_support(self) -> float | None:
-        """Of the planes beneath it, the one that makes its height most usual. One it touches is believed sooner."""
+        """Of the planes beneath it, the one that makes its height most likely. A plane that it touches is preferred."""
         (*_, bottom_m), (*_, top_m) = self._bounds_m
         heights_m = top_m - self._evidence.supports_m[self._evidence.supports_m < bottom_m + 0.1 * (top_m - bottom_m)]
         log_sigma = np.sqrt(self._prior.log_size_covariance[2, 2])
@@ -118,8 +118,8 @@ class Fitter:
         seen = np.log(high_m - low_m + 1e-3) - prior.log_size_m
         towards = np.mean(self._evidence.cameras_m, axis=0) @ rotation - (low_m + high_m) / 2
         towards /= np.linalg.norm(towards)
-        doubt = np.diag(0.003 + np.array([0.3 * towards[0] ** 4, 0.3 * towards[1] ** 4, 0.0]))
-        likely = prior.log_size_covariance @ np.linalg.solve(prior.log_size_covariance + doubt, seen)
+        covariance = np.diag(0.003 + np.array([0.3 * towards[0] ** 4, 0.3 * towards[1] ** 4, 0.0]))
+        likely = prior.log_size_covariance @ np.linalg.solve(prior.log_size_covariance + covariance, seen)
         size_m = np.exp(prior.log_size_m + np.maximum(likely, seen))
         centre_m = (low_m + high_m) / 2 - np.clip(2 * towards, -1, 1) * (size_m - high_m + low_m) / 2
         return np.array([*rotation @ centre_m, heading_rad, *np.log(size_m)])

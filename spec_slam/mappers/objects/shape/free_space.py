@@ -16,7 +16,7 @@ _MARGIN = 0.25  # of the box
 
 
 @dataclass(frozen=True)
-class Clearing:
+class FreeSpace:
     camera: Camera
     corner_px: Array
     stride_px: int

@@ -42,28 +42,28 @@ def misfit(prior: Prior, state: Array, evidence: Evidence, count: int, softness:
     distances, by_point, by_code = prior.linearised(points, state[CODE])
     # The box is stretched, so distances are brought to metres along the surface's normal.
     metres = np.linalg.norm(by_point, axis=1) / (np.linalg.norm(by_point / half_m, axis=1) + 1e-9)
-    errors_m, slopes, by_code = distances * metres, by_point / half_m * metres[:, None], by_code * metres[:, None]
+    errors_m, by_position, by_code = distances * metres, by_point / half_m * metres[:, None], by_code * metres[:, None]
     errors_m *= np.choose(kinds, [True, distances < 0, distances > 0])
     # A ray through a thin board is hardly inside it, however far in from the edge. The outline says how far.
     retreats_m = np.vstack([0 * points_m, rays_m[near, 2] * reached[:, None]])
     lengths_m = np.linalg.norm(retreats_m, axis=1)
     deep = (kinds == _PASS) & (errors_m < 0) & (lengths_m > -errors_m)
-    errors_m[deep], slopes[deep] = -lengths_m[deep], -retreats_m[deep] / lengths_m[deep, None]
+    errors_m[deep], by_position[deep] = -lengths_m[deep], -retreats_m[deep] / lengths_m[deep, None]
     local_m = points * half_m
-    by_heading = slopes[:, 0] * local_m[:, 1] - slopes[:, 1] * local_m[:, 0]
-    jacobian = np.column_stack([-slopes @ rotation.T, by_heading, -slopes * local_m, by_code])
+    by_heading = by_position[:, 0] * local_m[:, 1] - by_position[:, 1] * local_m[:, 0]
+    jacobian = np.column_stack([-by_position @ rotation.T, by_heading, -by_position * local_m, by_code])
 
     range_m = np.linalg.norm(evidence.cameras_m - state[CENTRE], axis=1).min()
     sigmas_m = np.append(evidence.sigmas_m[:count], np.full(len(closest), range_m * evidence.pixel_rad))
     sigmas_m = softness * np.hypot(sigmas_m, _SHAPE_ERROR * evidence.extent_m)
     squares = (errors_m / sigmas_m) ** 2
     weights = (_WEIGHTS / np.maximum([len(points_m), len(passes), len(hits)], 30))[kinds] * evidence.worth
-    # Geman and McClure's kernel, since masks leak and mirrors lie.
-    pulls = jacobian * (weights * (errors_m != 0) / (sigmas_m**2 * (1 + squares / _KERNEL) ** 2))[:, None]
+    # The Geman-McClure kernel, since masks include background and mirrors give false depth.
+    weighted_jacobian = jacobian * (weights * (errors_m != 0) / (sigmas_m**2 * (1 + squares / _KERNEL) ** 2))[:, None]
     wrong = squares * softness**2 > 4
     explained, blocked = 1 - wrong[kinds == _SURFACE].mean(), wrong[kinds == _PASS].sum() / max(len(passes), 1)
     cost = float(weights @ (squares / (1 + squares / _KERNEL))) / 2
-    return Misfit(cost, pulls.T @ jacobian, pulls.T @ errors_m, explained, blocked)
+    return Misfit(cost, weighted_jacobian.T @ jacobian, weighted_jacobian.T @ errors_m, explained, blocked)
 
 
 def _closest(prior: Prior, code: Array, rays: Array, passes: int) -> tuple[Array, Array, Array]:
