@@ -1,7 +1,7 @@
 <?xml version="1.0"?>
 <package format="3">
   <name>spec_slam</name>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <description>Visual SLAM that keeps its place on polished floors, steel, glass and ice</description>
   <maintainer email="spec_slam@example.org">The spec_slam project</maintainer>
   <license>Apache-2.0</license>

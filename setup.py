@@ -13,7 +13,7 @@ EXTRAS = {
 
 setup(
     name="spec_slam",
-    version="0.1.0",
+    version="0.2.0",
     description="Visual SLAM for ROS 2 that keeps its place on polished floors, steel, glass and ice",
     license="Apache-2.0",
     python_requires=">=3.11",
@@ -38,6 +38,7 @@ setup(
         "numpy>=1.26",
         "onnxruntime>=1.18",
         "opencv-python-headless>=4.11",
+        "pillow>=10",
         "rosbags>=0.11",
         "ruamel.yaml>=0.18",
         "scipy>=1.12",

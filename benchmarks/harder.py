@@ -24,10 +24,7 @@ STARTS = 0, 1, 2
 
 
 def halved(frame, _):
-    size = frame.camera.width // 2, frame.camera.height // 2
-    image = cv2.resize(frame.image, size, interpolation=cv2.INTER_AREA)
-    depth_m = cv2.resize(frame.depth_m, size, interpolation=cv2.INTER_NEAREST_EXACT)
-    return replace(frame, image=image, depth_m=depth_m, camera=frame.camera.resized(*size))
+    return scenes.resized(frame, (frame.camera.width // 2, frame.camera.height // 2))
 
 
 def darkened(frame, number):

@@ -26,7 +26,7 @@ from spec_slam.mappers.objects.shape.surfaces import shape_mesh
 from spec_slam.mappers.objects.sighting import Readings, sight
 from spec_slam.simulation.intersect import WALLS
 from spec_slam.training.shapes.meshes import mesh_files, read_meshes
-from spec_slam.types.mesh import Mesh
+from spec_slam.types.mesh import Mesh, group_means
 
 TRIALS, REFLECTANCE, ARC_RAD = 24, 0.6, 0.5
 
@@ -62,8 +62,7 @@ def trials(folder, prior):
 
 def fused(points_m, voxel_m):
     """The mean in each voxel."""
-    _, voxels, counts = np.unique(np.floor(points_m / voxel_m) @ [1e8, 1e4, 1], return_inverse=True, return_counts=True)
-    return np.column_stack([np.bincount(voxels, column) / counts for column in points_m.T])
+    return group_means(np.unique(np.floor(points_m / voxel_m) @ [1e8, 1e4, 1], return_inverse=True)[1], points_m)
 
 
 def surface(prior, fit, rng, evidence=None):

@@ -18,12 +18,12 @@ from spec_slam.runtime.process import configure_process
 configure_process()
 sys.path.append(str(Path(__file__).parents[1] / "test/support"))
 
-import cv2
 
 from commands import spec_slam
 from gopro_clips import write_clip, write_lens
 from nodes import through_nodes
-from spec_slam import Camera, Config, RightImage, Slam
+from scenes import resized
+from spec_slam import Camera, Config, Slam
 from spec_slam.simulation.motion import Walk
 from spec_slam.simulation.recording import SimulatedRecording, room
 from writers import BagWriter
@@ -35,15 +35,6 @@ SIZES = (424, 240), (848, 480), (1280, 720)
 def filmed(sensor, size):
     walk = SimulatedRecording(room(8, glossy=True), Walk(8), FRAMES, RATE_HZ, CAMERA.resized(*size))
     return list(replace(walk, sensor=sensor, has_imu=True).frames())
-
-
-def resized(frame, size):
-    camera, image = frame.camera.resized(*size), cv2.resize(frame.image, size, interpolation=cv2.INTER_AREA)
-    depth_m = None if frame.depth_m is None else cv2.resize(frame.depth_m, size, interpolation=cv2.INTER_NEAREST_EXACT)
-    right = frame.right and RightImage(
-        cv2.resize(frame.right.image, size, interpolation=cv2.INTER_AREA), camera, frame.right.T_left_right
-    )
-    return replace(frame, camera=camera, image=image, depth_m=depth_m, right=right)
 
 
 def to_and_fro(frames, times):

@@ -142,6 +142,8 @@ class Config:
             kind, limits = type(setting.default), setting.metadata["limits"]
             if type(value) is not kind and (kind, type(value)) != (float, int):
                 raise ConfigError(f"{key} is {value!r}; expected {KINDS[kind]}")
+            if kind is str and "\0" in value:
+                raise ConfigError(f"{key} is {value!r}; expected text without a null character")
             if limits and not limits[0] <= value <= limits[1]:
                 raise ConfigError(f"{key} is {value!r}; expected {limits[0]} to {limits[1]}")
 
@@ -179,7 +181,7 @@ class Config:
     @classmethod
     def load(cls, path: str | Path) -> Self:
         """From plain YAML, or from a ROS parameter file with the settings under `/**`."""
-        from spec_slam.io.text_files import read_yaml
+        from spec_slam.io.documents import read_yaml
 
         document = read_yaml(Path(path), ConfigError)
         if isinstance(document.get("/**"), dict):
@@ -191,7 +193,7 @@ class Config:
             raise ConfigError(f"{path}: {error}") from None
 
     def to_yaml(self) -> str:
-        from spec_slam.io.text_files import yaml_text
+        from spec_slam.io.documents import yaml_text
 
         return yaml_text(asdict(self))
 

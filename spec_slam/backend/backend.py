@@ -6,7 +6,7 @@ import numpy as np
 
 from spec_slam.backend.graph.bundle_adjustment import adjust
 from spec_slam.backend.graph.gravity_and_scale import GravityAndScale
-from spec_slam.backend.graph.pose_graph import add_edges, close_loop, propagate_covariance
+from spec_slam.backend.graph.pose_graph import add_edges, propagate_covariance
 from spec_slam.backend.map import culling
 from spec_slam.backend.map.history import History
 from spec_slam.backend.map.map import Map
@@ -14,7 +14,7 @@ from spec_slam.backend.map.materials import note_patches
 from spec_slam.backend.map.objects import drop_duplicates, note_examination, note_object
 from spec_slam.backend.map.snapshots import keep_snapshot
 from spec_slam.backend.places.loop_detection import LoopDetector
-from spec_slam.backend.places.loop_validation import LoopValidation
+from spec_slam.backend.places.loop_validation import LoopValidation, Searches
 from spec_slam.config import Config
 from spec_slam.geometry.poses import Array, invert, moved_covariance, scaled, transform
 from spec_slam.types.findings import Finding
@@ -38,37 +38,42 @@ class Backend:
         self._config, self._reweights, self.map = config.backend, config.mask.record, world or Map()
         self._detector, self._history = LoopDetector(self.map), History(self.map, keep_history)
         self._gravity_and_scale = GravityAndScale(self.map, self._history, config.tracking.camera_height_m)
-        self._validation: LoopValidation | None = None
-        self._loaded = len(self.map.keyframes)
+        self._validations: list[LoopValidation] = []
+        self._loaded_ids = self.map.keyframes["id"].copy()
         self._main: int | None = None
         self._sweep: list[Array] = []
+        """Blocks of keyframe ids that await adjustment after a loop."""
         self.loops: list[tuple[int, int]] = []
 
     def process(self, keyframe: Keyframe) -> MapUpdate:
         world = self.map
+        searches = Searches.of(world, keyframe) if self._validations else None
         row = world.insert(keyframe)
         if len(keyframe.snapshot) and not world.frozen:
             keep_snapshot(world, keyframe.id, keyframe.snapshot.tobytes())
-        self._review_loop(row, keyframe)
+        if searches:
+            self._review_loops(keyframe, searches)
         add_edges(world, row)
         neighbourhood = self._neighbourhood(row)
-        if self._validation is None:
+        if not self._is_validating(keyframe):  # a merge cannot be undone
             culling.merge_duplicates(world, row)
             culling.cull_landmarks(world, world.landmarks_seen_by(neighbourhood))
         if self._config.close_loops:
             self._seek_loop(row, keyframe, neighbourhood)
         if self._sweep:
-            adjust(world, self._sweep.pop(), self._reweights, _SWEEP_KERNELS)
+            adjust(world, world.remaining_keyframes(self._sweep.pop()), self._reweights, _SWEEP_KERNELS)
         adjust(world, np.union1d(world.covisible(row)[0][: self._config.window], row), self._reweights)
         self._gravity_and_scale.note(keyframe)
-        self._gravity_and_scale.update(may_move=not (self._validation or self._detector.is_undecided))
+        is_settled = not (self._is_validating(keyframe) or self._detector.is_undecided)
+        self._gravity_and_scale.update(may_move=is_settled)
         propagate_covariance(world, row, keyframe.covariance)
         update = self._update(row, keyframe)
         if update.is_main_map and self._main not in (None, update.submap):
             _log.warning("the map frame has moved to a sub-map that outgrew the first without meeting it")
         self._main = world.main_submap()
-        if not (self._validation or self._sweep or self._detector.is_undecided):  # these hold rows
-            culling.cull_keyframes(world, self._history, self._config.window)
+        if is_settled and not self._sweep:  # views are compared once their poses are final
+            needed_ids = self._detector.needed_ids.union(*(each.needed_ids for each in self._validations))
+            culling.cull_keyframes(world, self._history, self._config.window, needed_ids)
         return update
 
     def hint(self, T_map_camera: Array) -> None:
@@ -84,7 +89,8 @@ class Backend:
 
     def finish(self) -> MapSummary:
         """Adjusts everything that this run has added. Unless a map was loaded, the largest sub-map becomes the map."""
-        for block in _blocks(np.arange(max(self.map.frozen, self._loaded), len(self.map.keyframes)), _FINAL_BLOCK):
+        added = np.flatnonzero(~np.isin(self.map.keyframes["id"], self._loaded_ids))
+        for block in _blocks(added[added >= self.map.frozen], _FINAL_BLOCK):
             adjust(self.map, block, self._reweights, _FINAL_KERNELS)
         if self.map.home is None and len(self.map.keyframes):
             self._gravity_and_scale.update(may_move=True, final=True)
@@ -107,23 +113,32 @@ class Backend:
     def _seek_loop(self, row: int, keyframe: Keyframe, neighbourhood: Array) -> None:
         world, connected = self.map, self.map.landmarks_seen_by(neighbourhood)
         if loop := self._detector.detect(row, keyframe, connected):
-            self._validation = LoopValidation(world, loop, neighbourhood, connected)
-            close_loop(world, loop)
-            self.loops.append((keyframe.id, int(world.keyframes["id"][loop.partner])))
+            self._validations.append(LoopValidation(world, loop, neighbourhood, connected))
+            self.loops.append((loop.keyframe_id, loop.partner_id))
 
-    def _review_loop(self, row: int, keyframe: Keyframe) -> None:
-        """An accepted loop is followed by bundle adjustment, one block for each keyframe, which bounds the latency."""
-        if (validation := self._validation) is None:
-            return
-        if validation.is_over(row):
-            self._validation = None
-            self._sweep = _blocks(validation.moved_keyframes(), _SWEEP_BLOCK)
-        elif validation.is_refuted_by(row, keyframe):
-            validation.undo()
-            self._detector.refute(validation.near_side, self._neighbourhood(validation.loop.partner))
-            self._validation = None
-            self.loops.pop()
-            _log.warning("undid a loop closure: the place only looked like a known one")
+    def _is_validating(self, keyframe: Keyframe) -> bool:
+        return any(each.is_seen_by(keyframe) for each in self._validations)
+
+    def _review_loops(self, keyframe: Keyframe, searches: Searches) -> None:
+        for validation in [each for each in self._validations if each.is_seen_by(keyframe)]:
+            if validation.has_passed:
+                self._end_validation(validation)
+            elif validation.is_refuted_by(keyframe, searches):
+                # Later loops were measured against the map that this one bent. The true ones will be found again.
+                for each in reversed(self._validations[self._validations.index(validation) :]):
+                    each.undo()
+                    self._end_validation(each)
+                    self.loops.remove((each.loop.keyframe_id, each.loop.partner_id))
+                there = self._neighbourhood(self.map.keyframe_row(validation.loop.partner_id))
+                self._detector.refute(validation.near_ids, self.map.keyframes["id"][there])
+                _log.warning("undid a loop closure: the place only looked like a known one")
+                break
+
+    def _end_validation(self, validation: LoopValidation) -> None:
+        """Bundle adjustment follows, one block for each keyframe, which bounds the latency."""
+        self._validations.remove(validation)
+        rows = self.map.remaining_keyframes(np.concatenate([validation.moved_ids(), *self._sweep]))
+        self._sweep = _blocks(self.map.keyframes["id"][rows], _SWEEP_BLOCK)
 
     def _neighbourhood(self, row: int) -> Array:
         """Keyframes that share landmarks with this one, and their neighbours in the pose graph."""
@@ -131,7 +146,7 @@ class Backend:
         return np.union1d(near, self.map.neighbours(near))
 
     def _update(self, row: int, keyframe: Keyframe) -> MapUpdate:
-        world, rows = self.map, self._local_landmarks(row)
+        world, rows = self.map, self._local_landmarks(row, keyframe)
         held = np.isin(world.landmarks["id"][rows], np.append(keyframe.records["id"], keyframe.new_landmarks["id"]))
         submap, scale = int(world.keyframes["submap"][row]), float(world.keyframes["scale"][row])
         return MapUpdate(
@@ -148,10 +163,14 @@ class Backend:
             added=world.landmarks.take(rows[~held], LANDMARK),
         )
 
-    def _local_landmarks(self, row: int) -> Array:
+    def _local_landmarks(self, row: int, keyframe: Keyframe) -> Array:
         """Those nearby that may soon be in view; if too many, the ones now in use and the most often found."""
         world = self.map
-        rows = world.landmarks_seen_by(self._neighbourhood(row))
+        # A loop can be validated only if the tracker looks for the landmarks across it.
+        partners = [world.keyframe_row(each.loop.partner_id) for each in self._validations if each.is_seen_by(keyframe)]
+        rows = world.landmarks_seen_by(
+            np.unique(np.concatenate([self._neighbourhood(each) for each in (row, *partners)]))
+        )
         points = transform(invert(world.keyframes["T_map_camera"][row]), world.landmarks["position_m"][rows])
         rows = rows[points[:, 2] > np.cos(_LOCAL_HALF_ANGLE_RAD) * np.linalg.norm(points, axis=1)]
         in_use = np.isin(rows, world.landmarks_seen_by(np.array([row])))

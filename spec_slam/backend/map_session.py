@@ -2,7 +2,9 @@
 
 import logging
 import time
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from copy import deepcopy
 from pathlib import Path
 
 from spec_slam.backend.backend import Backend
@@ -32,7 +34,7 @@ class MapSession:
         self.localizing = config.map.localize
         self._writer: MapWriter | None = None
         self._unsaved_since: tuple[float, int] | None = None
-        self._stamp_ns = 0
+        self._stamp_ns, self._is_whole = 0, True
         self.fault = ""
         """Why the last save failed, if it did."""
 
@@ -66,21 +68,23 @@ class MapSession:
         if localizing and not len(world.keyframes):
             raise ConfigError("there is no map to localise in; give one with map.path")
         self.flush()
-        self.localizing, world.frozen = localizing, len(world.keyframes) * localizing
+        self.localizing = localizing
         if localizing:
-            world.home = world.main_submap()
+            world.freeze()
+        else:
+            world.thaw()
 
     def process(self, keyframe: Keyframe) -> MapUpdate:
         self._stamp_ns = keyframe.stamp_ns
-        self._mark_unsaved()
-        return self.backend.process(keyframe)
+        with self._changing():
+            return self.backend.process(keyframe)
 
     def hint(self, T_map_camera: Array) -> None:
         self.backend.hint(T_map_camera)
 
     def note(self, finding: Finding) -> None:
-        self._mark_unsaved()
-        self.backend.note(finding)
+        with self._changing():
+            self.backend.note(finding)
 
     def contents(self) -> MapContents:
         cache = SnapshotCache()
@@ -107,7 +111,7 @@ class MapSession:
 
     def save(self) -> None:
         if self._writer:
-            self._writer.save(self.backend.map)
+            self._write(self._writer)
         self._unsaved_since, self.fault = None, ""
 
     def save_copy(self, path: Path) -> None:
@@ -115,25 +119,40 @@ class MapSession:
             self.save()
             return
         with closing(_claim(path, replace=False)) as copy:
-            copy.save(self.backend.map)
+            self._write(copy)
 
     def finish(self) -> MapContents:
         """Adjusts the whole map. Call `flush` afterwards."""
-        self._mark_unsaved()
-        self.backend.finish()
+        with self._changing():
+            self.backend.finish()
         return self.contents()
 
     def flush(self) -> None:
         if self._unsaved_since and not self.localizing and len(self.backend.map.keyframes):
             self.save()
 
-    def _mark_unsaved(self) -> None:
+    @contextmanager
+    def _changing(self) -> Iterator[None]:
+        """A change that fails may leave the map half changed, so that map is never saved again."""
         self._unsaved_since = self._unsaved_since or (time.monotonic(), self._stamp_ns)
+        was_whole, self._is_whole = self._is_whole, False
+        yield
+        self._is_whole = was_whole
+
+    def _write(self, writer: MapWriter) -> None:
+        if not self._is_whole:
+            raise OutputError(f"cannot save the map to {writer.path}: an error in the back end has damaged it")
+        world = self.backend.map
+        if world.frozen:
+            world = deepcopy(world)
+            world.thaw()
+        writer.save(world)
 
     def _replace(self, world: Map) -> None:
         self.flush()
         self._close_file()
         self.backend, self._unsaved_since = Backend(self._config, world, self._keep_history), None
+        self._is_whole = True
 
     def _close_file(self) -> None:
         if self._writer:
@@ -144,8 +163,7 @@ class MapSession:
 def _claim(path: Path, replace: bool) -> MapWriter:
     if path.is_dir():
         raise OutputError(f"{path} is a folder; expected the name of a map file")
-    writer = MapWriter(path)
     if not replace:
         with writing_to(path.parent):
             set_aside(path.parent, [path])
-    return writer
+    return MapWriter(path)

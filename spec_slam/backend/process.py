@@ -1,20 +1,41 @@
-"""The back end in a process of its own, because GTSAM holds the GIL while it optimises."""
+"""Two ways to reach the back end: in a process of its own, because GTSAM holds the GIL, or in this one."""
 
 import logging
 import os
 import socket
 import subprocess
 import sys
+from contextlib import suppress
 from multiprocessing.connection import Connection
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from spec_slam.config import Config
 from spec_slam.errors import BackendError, SpecSlamError
 from spec_slam.runtime.process import ONE_THREAD
 
+if TYPE_CHECKING:
+    from spec_slam.backend.map_session import MapSession
+
+
+class LocalBackend:
+    """Calls a `MapSession`'s methods in this process."""
+
+    def __init__(self, map_session: "MapSession") -> None:
+        self._map_session, self._answer = map_session, None
+
+    def ask(self, method: str, *arguments: Any) -> None:
+        self._answer = getattr(self._map_session, method)(*arguments)
+
+    def answer(self) -> Any:
+        return self._answer
+
+    def close(self) -> None:
+        with suppress(SpecSlamError):
+            self._map_session.flush()
+
 
 class BackendProcess:
-    """Calls a `MapSession`'s methods, one at a time."""
+    """Calls them in another process, one at a time."""
 
     def __init__(self, config: Config) -> None:
         ours, theirs = socket.socketpair()

@@ -13,6 +13,7 @@ from spec_slam import __version__
 from spec_slam.errors import SpecSlamError, naming_missing_extras
 from spec_slam.runtime.exit_status import INTERRUPTED, REFUSED
 from spec_slam.runtime.process import configure_process
+from spec_slam.runtime.streams import ignore_closed_streams
 
 
 class _Parser(ArgumentParser):
@@ -22,6 +23,7 @@ class _Parser(ArgumentParser):
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
+    ignore_closed_streams()
     logging.basicConfig(format="spec-slam: %(message)s")
     logging.getLogger("spec_slam").setLevel(logging.INFO)
     os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")  # our own errors say more

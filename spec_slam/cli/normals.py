@@ -12,7 +12,7 @@ from spec_slam.errors import InputError
 from spec_slam.geometry.poses import Array
 from spec_slam.io.datasets.stills import Companions, read_stills
 from spec_slam.io.export.ply import write_ply
-from spec_slam.io.output import check_writable, matching, set_aside, writing_to
+from spec_slam.io.output import claim, matching, set_aside, writing_to
 from spec_slam.photometric.relief import fused_depth_m, heights_px
 from spec_slam.photometric.solve import Surface, solve
 from spec_slam.types.materials import FINISH_RGB
@@ -31,9 +31,9 @@ def execute(arguments: Namespace) -> int:
     )
     if stills.depth_m is not None and not stills.depth_m[stills.mask].any():
         raise InputError("the depth image has no readings on the object; leave it out")
-    check_writable(arguments.out)
-    surface = solve(stills, arguments.uncalibrated)
-    _save(stills, surface, arguments.out)
+    with claim(arguments.out):
+        surface = solve(stills, arguments.uncalibrated)
+        _save(stills, surface, arguments.out)
     print(f"Solved {len(stills.images)} images by {surface.method}.")
     if surface.ambiguity:
         print(f"Ambiguous: {surface.ambiguity}.")

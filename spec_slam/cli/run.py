@@ -1,12 +1,11 @@
 """`spec-slam run`"""
 
-import signal
 import time
 from argparse import Namespace
 from collections.abc import Iterator
-from contextlib import contextmanager
 from itertools import islice
 from threading import Event
+from typing import Any
 
 from tqdm import tqdm
 from tqdm.contrib.logging import logging_redirect_tqdm
@@ -18,6 +17,7 @@ from spec_slam.io.datasets.truth import read_truth
 from spec_slam.io.recognise import open_recording
 from spec_slam.io.recording import read_ahead
 from spec_slam.runtime.exit_status import INTERRUPTED
+from spec_slam.runtime.signals import on_stop
 from spec_slam.runtime.warnings import Warnings
 from spec_slam.session.slam import Slam
 from spec_slam.types.frame import Frame
@@ -31,20 +31,27 @@ def execute(arguments: Namespace) -> int:
         raise InputError(f"--dense needs depth or a stereo pair, and this run of {recording.name} has a single camera")
     began_s, failure = time.perf_counter(), None
     count = min(recording.frame_count, arguments.max_frames or recording.frame_count)
-    with Slam(config, arguments.out) as slam, _interruptible() as stop:
+    stop = Event()
+    # While tracking, a signal only asks to stop, so that the frame in hand ends cleanly.
+    with Slam(config, arguments.out) as slam, on_stop(lambda _: stop.set()):
         try:
             track_all(slam, islice(recording.frames(), arguments.max_frames), count, recording.name, stop)
         except InputError as error:
             failure = error
         seconds = round(time.perf_counter() - began_s, 2)
-        notes = {
+        notes: dict[str, Any] = {
             "input": recording.name,
             "interrupted": stop.is_set(),
             "seconds": seconds,
             "warnings": warnings.messages,
         }
-        stop.clear()  # another Ctrl-C ends the search for objects
-        summary = slam.finish(read_truth(arguments.input), stop, **notes).summary
+        truth = read_truth(arguments.input)
+        try:
+            with on_stop(_interrupt):
+                summary = slam.finish(truth, **notes).summary
+        except KeyboardInterrupt:
+            print(f"Stopped before the mappers had finished. The path and the map are in {arguments.out}")
+            return INTERRUPTED
     if summary["tracked"]:
         way = "over {distance_m:.1f} m" if summary["metric_scale"] else "at an unknown scale"
         print(f"Tracked {{tracked}} of {{frames}} frames {way}.".format(**summary))
@@ -60,7 +67,7 @@ def execute(arguments: Namespace) -> int:
         failure = InputError(f"none of the {summary['frames']} frames {wanted}")
     if failure:
         raise failure
-    return INTERRUPTED if summary["interrupted"] or stop.is_set() else 0
+    return INTERRUPTED if summary["interrupted"] else 0
 
 
 def track_all(slam: Slam, frames: Iterator[Frame], count: int, name: str, stop: Event | None = None) -> None:
@@ -73,13 +80,5 @@ def track_all(slam: Slam, frames: Iterator[Frame], count: int, name: str, stop: 
             bar.update()
 
 
-@contextmanager
-def _interruptible() -> Iterator[Event]:
-    """Ctrl-C only asks to stop, so that the frame in hand ends cleanly and the results are written."""
-    stop = Event()
-    before = {number: signal.signal(number, lambda *_: stop.set()) for number in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        yield stop
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
+def _interrupt(_: int) -> None:
+    raise KeyboardInterrupt

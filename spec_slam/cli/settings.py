@@ -5,7 +5,7 @@ from typing import Any
 
 from spec_slam.config import NO_MASK, Config
 from spec_slam.errors import ConfigError
-from spec_slam.io.text_files import parse_yaml
+from spec_slam.io.documents import parse_yaml
 
 _OPTIONS = {"sensor": "input.sensor", "calibration": "input.calibration", "map": "map.path"}
 _FLAGS: dict[str, dict[str, Any]] = {

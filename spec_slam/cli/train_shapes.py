@@ -4,9 +4,8 @@ from argparse import Namespace
 
 import numpy as np
 
-from spec_slam.cli.train import claim_folder
+from spec_slam.cli.train import training_folder
 from spec_slam.errors import ConfigError
-from spec_slam.io.output import writing_to
 from spec_slam.training.shapes.meshes import mesh_files, read_meshes
 from spec_slam.training.shapes.recipe import make_prior
 
@@ -16,8 +15,7 @@ def execute(arguments: Namespace) -> int:
     if arguments.size is not None and not 0 < arguments.size < 100:
         raise ConfigError(f"--size is {arguments.size}; expected a length in metres, under 100")
     meshes = read_meshes(mesh_files(arguments.meshes), arguments.up)
-    with writing_to(out):
-        claim_folder(arguments)
+    with training_folder(arguments):
         prior = make_prior(category, meshes, arguments.size, arguments.shapes, arguments.steps, arguments.seed, out)
         prior.save(out / f"{category}.npz")
     size = " x ".join(f"{side_m:.2f}" for side_m in np.exp(prior.log_size_m))

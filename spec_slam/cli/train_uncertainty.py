@@ -7,10 +7,9 @@ import torch
 
 from spec_slam.cli.run import track_all
 from spec_slam.cli.settings import load_config
-from spec_slam.cli.train import claim_folder
+from spec_slam.cli.train import training_folder
 from spec_slam.errors import ConfigError, InputError
 from spec_slam.geometry.poses import Array
-from spec_slam.io.output import writing_to
 from spec_slam.io.recognise import open_recording
 from spec_slam.session.slam import Slam
 from spec_slam.training.uncertainty.model import UncertaintyNet, load_onnx
@@ -42,8 +41,7 @@ def execute(arguments: Namespace) -> int:
                 trajectory = slam.finish().trajectory
             yield from recorded_samples(recording.frames(), trajectory)
 
-    with writing_to(out):
-        claim_folder(arguments)
+    with training_folder(arguments):
         sample_sets = [stored(from_recordings(), _MOST_RECORDED_SAMPLES, out / "recorded.bin")] if recordings else []
         if recordings and not len(sample_sets[0]):
             raise InputError("the recordings give no samples; the camera must travel 10 cm or more, with depth")

@@ -15,7 +15,7 @@ _BASELINE_S = 0.4  # over which velocity is measured
 
 class ImuPropagation:
     def __init__(self) -> None:
-        self.known = np.zeros(0, INERTIAL)
+        self._known = np.zeros(0, INERTIAL)
         self.lever_m = np.zeros(3)
         """Where the IMU sits in the camera frame."""
         self._buffer, self._unsent = ImuBuffer(5.0), ImuBuffer(5.0)
@@ -24,6 +24,9 @@ class ImuPropagation:
     @property
     def has_news(self) -> bool:
         return len(self._unsent.samples) > 0
+
+    def calibrate(self, inertial: Array) -> None:
+        self._known = inertial
 
     def add(self, frame: Frame) -> None:
         if frame.imu is not None:
@@ -55,15 +58,15 @@ class ImuPropagation:
 
     def pose_at(self, stamp_ns: int) -> Array | None:
         """T_odom_camera by dead reckoning, from the velocity that explains the last few poses."""
-        if len(self._poses) < 2 or not self.known["metres_per_unit"].any():
+        if len(self._poses) < 2 or not self._known["metres_per_unit"].any():
             return None
         (then_s, then), (last_s, last) = self._poses[0], self._poses[-1]
         past, coming = self._between(then_s, last_s), self._between(last_s, stamp_ns * 1e-9)
         if past is None or coming is None:
             return None
         unit_m, bias, T_camera_imu = (
-            self.known["metres_per_unit"][0],
-            self.known["bias"][0],
+            self._known["metres_per_unit"][0],
+            self._known["bias"][0],
             make_pose(np.eye(3), self.lever_m),
         )
         then, last = scaled(then, unit_m) @ T_camera_imu, scaled(last, unit_m) @ T_camera_imu
@@ -72,7 +75,7 @@ class ImuPropagation:
         return scaled(predicted(coming, last, velocity_m_s, bias)[0] @ invert(T_camera_imu), 1 / unit_m)
 
     def _between(self, start_s: float, end_s: float) -> Any | None:
-        if not len(self.known):
+        if not len(self._known):
             return None
-        bias, lead_s, gravity_m_s2, _ = self.known[0]
+        bias, lead_s, gravity_m_s2, _ = self._known[0]
         return self._buffer.preintegrated(start_s + lead_s, end_s + lead_s, bias, gravity_m_s2)

@@ -4,7 +4,6 @@ import numpy as np
 
 from spec_slam.config import Config
 from spec_slam.frontend.image.prepared_frame import PreparedFrame
-from spec_slam.frontend.landmarks import evidence
 from spec_slam.frontend.landmarks.dynamic_filter import DynamicFilter
 from spec_slam.frontend.landmarks.local_map import LocalMap
 from spec_slam.frontend.landmarks.new_landmarks import Sightings, choose_corners, create_landmarks
@@ -39,6 +38,15 @@ class KeyframeMaker:
     def start_segment(self) -> None:
         self.segment = self.next_id
 
+    def end_segment(self) -> None:
+        self.segment = -1
+
+    def set_ranged(self) -> None:
+        self.is_ranged = True
+
+    def set_mounted(self, is_mounted: bool) -> None:
+        self.is_mounted = is_mounted
+
     def is_due(self, prepared: PreparedFrame, estimate: PoseEstimate, strength: float, is_lost: bool) -> bool:
         """While lost, keyframes come even if the camera stands still, since each is a try at recognising the place."""
         assert self._last is not None
@@ -67,7 +75,7 @@ class KeyframeMaker:
             depths = ["inverse_depth_per_m", "inverse_depth_weight_m"]
             tracked[depths] = prepared.observe(pixels, np.zeros((len(rows), 3)), points[:, 2])[depths]
         view_dependence, depth_fault = prepared.mask.at(pixels)
-        evidence.note_view_dependence(local_map, rows, view_dependence)
+        local_map.note_view_dependence(rows, view_dependence)
         known = local_map.landmarks["evidence"][rows]
         tracked["inverse_depth_weight_m"] *= sensor_depth_applies(known) & ~depth_is_faulty(depth_fault)
         wanted = max(self._budget - int((trust(slide_px2(known)) > _TRUSTED).sum()), self._budget // 10)

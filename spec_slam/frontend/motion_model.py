@@ -1,6 +1,7 @@
 """Where the camera is in odom, and where it should be next."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -17,6 +18,8 @@ from spec_slam.geometry.poses import (
     to_twist,
 )
 from spec_slam.types.frame import Frame
+from spec_slam.types.imu import INERTIAL
+from spec_slam.types.messages import GAP_DEVIATIONS
 
 _LONGEST_PREDICTION_S = 0.35
 _FASTEST_WHEELS_M_S = 20.0  # beyond this, their odometry was reset
@@ -44,6 +47,22 @@ class MotionModel:
     def has_velocity(self) -> bool:
         return bool(self.velocity.any())
 
+    def start_at(self, T_odom_camera: Array) -> None:
+        self.T_odom_camera = T_odom_camera
+
+    def start_segment(self, is_ranged: bool) -> None:
+        """The back end's calibration was for the last segment's frame and unit."""
+        self.imu.forget_poses()
+        self.calibrate(np.zeros(0, INERTIAL), float(is_ranged))
+
+    def calibrate(self, inertial: Array, metres_per_unit: float) -> None:
+        self.imu.calibrate(inertial)
+        self.metres_per_unit = metres_per_unit
+
+    def take_velocity_from(self, path: Sequence[tuple[int, Array]]) -> None:
+        (before_ns, before), (now_ns, now) = path[-2:]
+        self.velocity = to_twist(invert(before) @ now) * 1e9 / (now_ns - before_ns)
+
     def stand_upright(self) -> None:
         """At the start, so that odom's z is roughly up even if the camera is held askew."""
         if (down := self.imu.rough_down()) is not None:
@@ -65,8 +84,7 @@ class MotionModel:
         return min((turn_rad_s + _TURN_RAD_S) * gap_s, math.pi), (speed + _SPEED_M_S) * gap_s
 
     def unobserved_covariance(self, frame: Frame) -> Array:
-        """That reach is two deviations."""
-        return np.diag(np.repeat(self.unobserved_motion(frame), 3) ** 2 / 4)
+        return np.diag((np.repeat(self.unobserved_motion(frame), 3) / GAP_DEVIATIONS) ** 2)
 
     def constant_velocity_guess(self, frame: Frame) -> Array:
         return self.T_odom_camera @ from_twist(self.velocity * self._elapsed_s(frame))

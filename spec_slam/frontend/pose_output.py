@@ -23,6 +23,12 @@ class PoseOutput:
         self.is_metric = is_metric
         self._rescale(1.0, T_odom_camera)
 
+    def lose_place(self) -> None:
+        self.state = State.LOST
+
+    def note_slip(self, slip: Array) -> None:
+        self.T_map_odom = self.T_map_odom @ scaled(slip, self.scale)
+
     def note_step(self, T_odom_camera: Array, covariance: Array) -> None:
         step = moved_covariance(scaled(T_odom_camera, self.scale), scaled_covariance(covariance, self.scale))
         self._map_covariance, self._odom_covariance = self._map_covariance + step, self._odom_covariance + step

@@ -6,7 +6,6 @@ import numpy as np
 
 from spec_slam.errors import InputError
 from spec_slam.frontend import optical_flow
-from spec_slam.frontend.image.depth import DepthReader
 from spec_slam.frontend.image.prepared_frame import PreparedFrame
 from spec_slam.frontend.landmarks.dynamic_filter import DynamicFilter
 from spec_slam.frontend.landmarks.local_map import LocalMap
@@ -14,7 +13,7 @@ from spec_slam.frontend.motion_model import MotionModel
 from spec_slam.frontend.pose_estimate import PoseEstimate
 from spec_slam.frontend.rolling_shutter import RollingShutter
 from spec_slam.frontend.track_local_map import track_local_map
-from spec_slam.geometry.poses import Array, from_twist, separation
+from spec_slam.geometry.poses import Array, separation, view_change_rad
 from spec_slam.solvers.matching import locate
 from spec_slam.solvers.residuals import median
 from spec_slam.uncertainty.trust import slide_px2, trust
@@ -22,7 +21,7 @@ from spec_slam.uncertainty.trust import slide_px2, trust
 _PASSES = 2
 _LONGEST_LEAP = 0.3  # of the range to what is in view
 _SUPPORT_PER_SURPRISE, _MAX_REQUIRED_SUPPORT = 400.0, 50.0
-_SMOOTH_PX, _NEAR = 1.0, 1.5  # a guess this good for things this near needs no optical flow
+_SMOOTH_PX = 1.0  # a guess this good needs no optical flow
 _BREAK_NS, _FOUND_AFTER_BREAK = 600_000_000, 0.5
 _UNSEEN_SCORE, _MIN_FLOW_SCORE = 0.3, 0.6
 
@@ -30,24 +29,14 @@ _UNSEEN_SCORE, _MIN_FLOW_SCORE = 0.3, 0.6
 class PoseSearch:
     def __init__(self, motion: MotionModel, dynamic_filter: DynamicFilter, budget: int) -> None:
         """`budget` is the most landmarks to look for in a frame."""
-        self._motion, self._dynamic_filter, self._budget, self.shutter = (
-            motion,
-            dynamic_filter,
-            budget,
-            RollingShutter(),
-        )
-        self._last: tuple[PreparedFrame, Array] | None = None
+        self._motion, self._dynamic_filter, self._budget = motion, dynamic_filter, budget
+        self.shutter = RollingShutter()
         self._turn, self._is_smooth = 0, False
 
-    def remember(self, prepared: PreparedFrame) -> None:
-        """The last view whose pose vision gave, to follow optical flow from."""
-        self._last = prepared, self._motion.T_odom_camera
-        self._dynamic_filter.remember(*self._last)
-
     def locate(self, prepared: PreparedFrame, local_map: LocalMap) -> PoseEstimate | None:
-        if self._last is None or not len(local_map.landmarks):
+        if self._dynamic_filter.last is None or not len(local_map.landmarks):
             return None
-        last, T_odom_last = self._last
+        last, T_odom_last = self._dynamic_filter.last
         if prepared.camera != last.camera:
             raise InputError(f"the camera changed during the run, from {last.camera} to {prepared.camera}")
         best, steady, self._turn = None, self._motion.constant_velocity_guess(prepared.frame), self._turn + 1
@@ -61,8 +50,7 @@ class PoseSearch:
         if best is None or not best.is_credible:
             self._is_smooth = False
             return None
-        turn_rad, shift = separation(steady, best.T_odom_camera)
-        self._is_smooth = (turn_rad + shift / _NEAR) * prepared.camera.focal_px < _SMOOTH_PX
+        self._is_smooth = view_change_rad(steady, best.T_odom_camera) * prepared.camera.focal_px < _SMOOTH_PX
         # After a gap the camera may be anywhere, so most of the landmarks sought must be found.
         unbroken = self._motion.is_coasting or 0 < prepared.frame.stamp_ns - last.frame.stamp_ns < _BREAK_NS
         return best if unbroken or best.inliers.sum() > _FOUND_AFTER_BREAK * len(best.tried) else None
@@ -98,19 +86,16 @@ class PoseSearch:
     def _refine(self, prepared: PreparedFrame, local_map: LocalMap, T_odom_guess: Array) -> PoseEstimate | None:
         frame, best = prepared.frame, None
         velocity = self._motion.velocity_to(frame, T_odom_guess)
-        prepared.skew, skew_sigma = self.shutter.predict(velocity)
+        skew, skew_sigma = self.shutter.predict(velocity)
+        prepared.set_skew(skew)
         for _ in range(_PASSES):
-            if (
-                isinstance(prepared.depth, DepthReader)
-                and frame.depth_stamp_ns
-                and frame.depth_stamp_ns != frame.stamp_ns
-            ):
-                prepared.depth.T_depth_camera = from_twist(velocity * (frame.stamp_ns - frame.depth_stamp_ns) * 1e-9)
+            prepared.set_velocity(velocity)
             estimate = track_local_map(prepared, local_map, T_odom_guess, skew_sigma, self._budget, self._turn)
             best = max(best, estimate, key=_score)
             if estimate is None or (estimate.is_settled and estimate.is_strong):
                 break
-            T_odom_guess, prepared.skew = estimate.T_odom_camera, estimate.skew
+            T_odom_guess = estimate.T_odom_camera
+            prepared.set_skew(estimate.skew)
             velocity = self._motion.velocity_to(frame, T_odom_guess)
         return best
 

@@ -11,7 +11,7 @@ from spec_slam.frontend.pose_estimate import MIN_INLIERS, PoseEstimate
 from spec_slam.geometry.camera import points_at
 from spec_slam.geometry.poses import Array, invert, retract_points, transform
 from spec_slam.runtime.jit import kernel
-from spec_slam.solvers.residuals import ray_chi2
+from spec_slam.solvers.residuals import squared_lengths
 from spec_slam.uncertainty.trust import sensor_depth_applies, slide_px2, trust, weighted
 
 _INLIER_CHI2, _INLIER_PX = 16.0, 1.5
@@ -38,7 +38,8 @@ def track_local_map(
         prepared.phase(seen.pixels),
     )
     observations, noisy = _weigh(prepared, seen, landmarks["id"][rows], evidence)
-    solution = solve_mature_first(positions_m, noisy, is_mature(evidence), T_odom_guess, phase, skew_sigma)
+    mature = is_mature(evidence)
+    solution = solve_mature_first(positions_m, noisy, mature, T_odom_guess, phase, skew_sigma)
 
     skew_error = skew_sigma @ solution.skew_deviations
     straightened = retract_points(points_at(observations["ray"], seen.points[:, 2]), skew_error, phase)
@@ -56,7 +57,7 @@ def track_local_map(
         points=points,
         observations=observations,
         weighted=noisy,
-        mature=is_mature(evidence),
+        mature=mature,
         inliers=inliers,
         supports=supports,
     )
@@ -106,15 +107,11 @@ def _add_range_uncertainty(observations: Array, points: Array, spread_m: Array) 
 
 def _judge(seen: Search, expected_px: Array, residuals: Array) -> tuple[Array, Array]:
     """Which are inliers, and how firmly each confirms the pose."""
-    error_px2 = np.fmin(_squared_lengths(expected_px - seen.pixels), 1e6)
-    inliers = (ray_chi2(residuals) < _INLIER_CHI2) | (error_px2 < _INLIER_PX**2)
+    error_px2 = np.fmin(squared_lengths(expected_px - seen.pixels), 1e6)
+    inliers = (squared_lengths(residuals) < _INLIER_CHI2) | (error_px2 < _INLIER_PX**2)
     return inliers, inliers / (1 + (error_px2 + seen.variance_px2) / _HALF_SUPPORT_PX2)
 
 
 def _guess_error_px(seen: Search, supports: Array) -> float:
-    telling = supports * (_squared_lengths(seen.reach_px) < _MAX_GUESS_REACH_PX**2)
-    return float(np.sqrt(_squared_lengths(seen.pixels - seen.guesses)) @ telling / (telling.sum() + 1e-9))
-
-
-def _squared_lengths(offsets_px: Array) -> Array:
-    return offsets_px[:, 0] ** 2 + offsets_px[:, 1] ** 2
+    telling = supports * (squared_lengths(seen.reach_px) < _MAX_GUESS_REACH_PX**2)
+    return float(np.sqrt(squared_lengths(seen.pixels - seen.guesses)) @ telling / (telling.sum() + 1e-9))

@@ -10,8 +10,6 @@ from spec_slam.frontend.image.prepared_frame import PreparedFrame
 from spec_slam.frontend.image.sensor_noise import SensorNoise
 from spec_slam.frontend.init.monocular import MonocularInitialiser
 from spec_slam.frontend.keyframes import KeyframeMaker
-from spec_slam.frontend.landmarks import evidence
-from spec_slam.frontend.landmarks.depth_filter import update_depth_filters
 from spec_slam.frontend.landmarks.dynamic_filter import DynamicFilter
 from spec_slam.frontend.landmarks.local_map import LocalMap
 from spec_slam.frontend.landmarks.new_landmarks import Sightings, first_sightings
@@ -20,12 +18,11 @@ from spec_slam.frontend.pose_estimate import MIN_INLIERS, PoseEstimate
 from spec_slam.frontend.pose_output import PoseOutput
 from spec_slam.frontend.pose_search import PoseSearch
 from spec_slam.frontend.result import State, TrackResult
-from spec_slam.geometry.poses import Array, invert, scaled, to_twist
+from spec_slam.geometry.poses import Array, invert, scaled
 from spec_slam.solvers.pose import solve_pose
-from spec_slam.solvers.residuals import ray_chi2
+from spec_slam.solvers.residuals import squared_lengths
 from spec_slam.types.frame import Frame, follows
-from spec_slam.types.imu import INERTIAL
-from spec_slam.types.messages import Keyframe, MapUpdate, move_landmarks
+from spec_slam.types.messages import Keyframe, MapUpdate
 from spec_slam.uncertainty.network import Mask, UncertaintyNetwork
 from spec_slam.uncertainty.trust import slide_px2, trust
 
@@ -85,8 +82,7 @@ class Tracker:
                 T_map_odom = solution.T_world_camera @ invert(odometry)
         self._map.absorb(update, T_map_odom, self._keyframes.next_id)
         self._output.correct(update, T_map_odom, self._motion.T_odom_camera)
-        self._motion.imu.known = update.inertial
-        self._motion.metres_per_unit = update.scale * update.is_metric
+        self._motion.calibrate(update.inertial, update.scale * update.is_metric)
 
     @property
     def mask(self) -> Mask:
@@ -100,12 +96,14 @@ class Tracker:
 
     def start_at(self, T_odom_camera: Array, is_mounted: bool = True) -> None:
         """Before the first frame. A camera that is not mounted on a robot is levelled by its IMU, if it has one."""
-        self._motion.T_odom_camera, self._keyframes.is_mounted = T_odom_camera, is_mounted
+        self._motion.start_at(T_odom_camera)
+        self._keyframes.set_mounted(is_mounted)
 
     def forget_place(self) -> None:
         """Odometry goes on from where it is, in a new segment that the back end must place."""
-        self._map, self._estimate, self._keyframes.segment = LocalMap(), None, -1
-        self._output.state = self._start_state = State.LOST
+        self._map, self._estimate, self._start_state = LocalMap(), None, State.LOST
+        self._keyframes.end_segment()
+        self._output.lose_place()
 
     def _take_in(self, frame: Frame) -> PreparedFrame:
         settings = self._config.tracking
@@ -113,7 +111,7 @@ class Tracker:
         if readout_s is not None:
             self._search.shutter.fix_at(readout_s)
         if not self._keyframes.is_ranged and (frame.depth_m is not None or frame.right is not None):
-            self._keyframes.is_ranged = True
+            self._keyframes.set_ranged()
             if self.segment >= 0:  # it began without depth, in another unit
                 self.forget_place()
         self._motion.imu.add(frame)
@@ -122,17 +120,19 @@ class Tracker:
 
     def _learn_from(self, prepared: PreparedFrame, estimate: PoseEstimate) -> None:
         self._motion.advance(prepared.frame, estimate.T_odom_camera)
-        self._estimate, self._initialiser, self._failures, prepared.skew = estimate, None, 0, estimate.skew
-        self._search.remember(prepared)
+        self._estimate, self._initialiser, self._failures = estimate, None, 0
+        prepared.set_skew(estimate.skew)
+        self._dynamic_filter.remember(prepared, estimate.T_odom_camera)
         self._search.shutter.learn(
             self._motion.velocity, estimate.solution.skew_deviations, estimate.solution.skew_variances
         )
-        update_depth_filters(self._map, estimate, prepared.camera.focal_px)
-        evidence.note_sightings(self._map, estimate)
+        self._map.note_frame(estimate, prepared.camera.focal_px)
         if self._config.mask.record:
-            evidence.note_consistency(self._map, estimate, prepared)
+            self._map.note_consistency(estimate, self._noise.pixel_sigma_px)
         residuals = estimate.solution.residuals
-        self._noise.learn(ray_chi2(residuals), residuals[estimate.weighted["inverse_depth_weight_m"] > 0, 2] ** 2)
+        self._noise.learn(
+            squared_lengths(residuals), residuals[estimate.weighted["inverse_depth_weight_m"] > 0, 2] ** 2
+        )
 
     def _trust_in(self, estimate: PoseEstimate) -> Array:
         return trust(slide_px2(self._map.landmarks["evidence"][estimate.rows[estimate.inliers]]))
@@ -144,13 +144,14 @@ class Tracker:
         reckoned = self._motion.measured_guess(prepared.frame)
         reckoned = self._motion.constant_velocity_guess(prepared.frame) if reckoned is None else reckoned
         slip = estimate.T_odom_camera @ invert(reckoned)
-        move_landmarks(self._map.landmarks, invert(slip))
-        self._output.T_map_odom = self._output.T_map_odom @ scaled(slip, self._output.scale)
+        self._map.move(invert(slip))
+        self._output.note_slip(slip)
         return replace(estimate, solution=replace(estimate.solution, T_world_camera=reckoned)), slip
 
     def _track_without_map(self, prepared: PreparedFrame) -> TrackResult:
         """The local map was not found: starts a new one if possible, and otherwise coasts on the other sensors."""
-        is_coasting, prepared.skew = self._motion.coast(prepared.frame) and self.segment >= 0, np.zeros(6)
+        is_coasting = self._motion.coast(prepared.frame) and self.segment >= 0
+        prepared.set_skew(np.zeros(6))
         is_bridged = is_coasting and self._motion.coasting_sigma_m() < _MOST_COASTING_SIGMA_M
         is_ranged = self._keyframes.is_ranged
         if result := self._start_from_depth(prepared, is_bridged) if is_ranged else self._start_from_motion(prepared):
@@ -181,8 +182,7 @@ class Tracker:
         keyframe, origin = self._start_segment(start.prepared, start.sightings), self._motion.T_odom_camera
         earlier = tuple(self._output.pose(stamp_ns, keyframe.id, origin @ pose) for stamp_ns, pose in start.path[:-1])
         result = self._resume(prepared, origin @ start.path[-1][1], keyframe)
-        (before_ns, before), (now_ns, now) = start.path[-2:]
-        self._motion.velocity = to_twist(invert(before) @ now) * 1e9 / (now_ns - before_ns)
+        self._motion.take_velocity_from(start.path)
         return replace(result, earlier=earlier)
 
     def _start_segment(self, prepared: PreparedFrame, seen: Sightings) -> Keyframe:
@@ -190,9 +190,7 @@ class Tracker:
         if self._output.submap < 0 and not self._keyframes.is_mounted:
             self._motion.stand_upright()
         self._keyframes.start_segment()
-        self._motion.imu.forget_poses()
-        self._motion.imu.known = np.zeros(0, INERTIAL)
-        self._motion.metres_per_unit = float(is_ranged)
+        self._motion.start_segment(is_ranged)
         keyframe = self._add_keyframe(prepared, seen, self._motion.unobserved_covariance(prepared.frame), _NO_SLIP)
         self._output.start(keyframe.id, self._start_state, is_ranged, self._motion.T_odom_camera)
         self._start_state = State.LOST
@@ -200,7 +198,7 @@ class Tracker:
 
     def _resume(self, prepared: PreparedFrame, T_odom_camera: Array, keyframe: Keyframe) -> TrackResult:
         self._motion.advance(prepared.frame, T_odom_camera)
-        self._search.remember(prepared)
+        self._dynamic_filter.remember(prepared, T_odom_camera)
         self._estimate, self._initialiser, self._failures = None, None, 0
         return self._result(prepared, np.zeros((6, 6)), keyframe)
 

@@ -123,3 +123,9 @@ def fit_rigid(source: Array, target: Array) -> Array:
     left, _, right = np.linalg.svd((target - target_mean).T @ (source - source_mean))
     rotation = left @ np.diag([1, 1, np.sign(np.linalg.det(left @ right))]) @ right
     return make_pose(rotation, target_mean - rotation @ source_mean)
+
+
+def view_change_rad(a: Array, b: Array, range_m: float = 1.5) -> float:
+    """The most by which a point at that range shifts in the view, from one pose to the other."""
+    turn_rad, shift_m = separation(a, b)
+    return turn_rad + shift_m / range_m

@@ -1,6 +1,5 @@
 """A rig's calibration, and the files that users have it in."""
 
-import json
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,7 +11,8 @@ from spec_slam.config import InputConfig
 from spec_slam.errors import InputError
 from spec_slam.geometry.camera import Camera
 from spec_slam.geometry.poses import Array, invert, orthonormalised
-from spec_slam.io.text_files import parse_number, parse_yaml, read_lines, read_text
+from spec_slam.io.documents import parse_yaml, read_document, read_json
+from spec_slam.io.text_files import parse_number, read_lines
 
 _SAME_ASPECT = 0.01
 _PINHOLES = ("plumb_bob", "rational_polynomial", "radtan", "radial-tangential", "none", "")
@@ -56,21 +56,23 @@ def given_calibration(config: InputConfig) -> Calibration | None:
 
 def read_calibration(path: Path) -> Calibration:
     kind = path.suffix.lower()
+    if not (read_document(path) and any(read_lines(path))):
+        raise InputError(f"{path} is empty; expected a calibration")
     if kind not in (".yaml", ".yml", ".json"):
         return _from_numbers(path)
     try:
         if kind == ".json":
-            return _from_gyroflow(json.loads(read_text(path)), str(path))
+            return _from_gyroflow(read_json(path), str(path))
         document = read_sensor_yaml(path)
         return _from_kalibr(document, str(path)) if "cam0" in document else camera_from_yaml(document, str(path))
-    except (LookupError, TypeError, ValueError, AttributeError) as error:
+    except (LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:
         expected = "a Gyroflow lens profile" if kind == ".json" else "a ROS or Kalibr calibration"
         raise InputError(f"{path} is not {expected}: {'it lacks ' * isinstance(error, KeyError)}{error}") from None
 
 
 def read_sensor_yaml(path: Path) -> Any:
     """OpenCV writes a first line and tags that are not quite YAML."""
-    return parse_yaml(re.sub(r"\A%YAML:1\.0|!!opencv-matrix", "", read_text(path)), path, InputError)
+    return parse_yaml(re.sub(r"\A%YAML:1\.0|!!opencv-matrix", "", read_document(path)), path, InputError)
 
 
 def rigid_pose(numbers: Any) -> Array:

@@ -1,9 +1,12 @@
 """From encoded images to the arrays of a `Frame`."""
 
+import math
+from io import BytesIO
 from pathlib import Path
 
 import cv2
 import numpy as np
+from PIL import Image
 
 from spec_slam.errors import DamagedImageError, InputError
 from spec_slam.geometry.poses import Array
@@ -13,11 +16,8 @@ _MOST_PIXELS = 100_000_000
 
 
 def decode(data: Array | bytes, flags: int, name: object) -> Array:
-    head = bytes(data[:24])
-    if head.startswith(b"\x89PNG") and int.from_bytes(head[16:20]) * int.from_bytes(head[20:24]) > _MOST_PIXELS:
-        raise DamagedImageError(
-            f"{name} claims to have over {_MOST_PIXELS:,} pixels"
-        )  # before memory is taken for them
+    if _claimed_pixels(data) > _MOST_PIXELS:
+        raise DamagedImageError(f"{name} claims to have over {_MOST_PIXELS:,} pixels")
     try:
         image = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
     except cv2.error:
@@ -41,3 +41,14 @@ def in_metres(depth: Array, units_per_m: float, name: object) -> Array:
         kind = f"{8 * depth.itemsize}-bit{' colour' * (depth.ndim > 2)}"
         raise InputError(f"{name} is {kind}, which is a picture of depth; expected one channel of 16 bits or floats")
     return np.multiply(depth, 1 / units_per_m, dtype=np.float32)
+
+
+def _claimed_pixels(data: Array | bytes) -> float:
+    """By the header alone, since OpenCV takes the memory before it looks at the rest."""
+    try:
+        with Image.open(BytesIO(bytes(data))) as header:
+            return math.prod(header.size)
+    except Image.DecompressionBombError:
+        return math.inf
+    except (OSError, ValueError):
+        return 0  # Pillow lacks a few of OpenCV's formats

@@ -1,15 +1,48 @@
 """Writing into the user's folders without losing what is there."""
 
+import fcntl
 import logging
+import os
+import weakref
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryFile
+from typing import Self
 
 from spec_slam.errors import OutputError
 
 _log = logging.getLogger(__name__)
+
+
+class Lock:
+    """Keeps other runs from a file or a folder, until it is released or this process ends."""
+
+    def __init__(self, path: Path) -> None:
+        try:
+            self._descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+            self.release = weakref.finalize(self, os.close, self._descriptor)
+            fcntl.flock(self._descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise OutputError(f"{path} is being written by another run; stop that one, or write elsewhere") from None
+        except OSError as error:
+            raise OutputError(f"cannot write to {path}: {error.strerror}") from None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.release()
+
+    def holds(self, path: Path) -> bool:
+        """False once the file has been moved or replaced."""
+        return self.release.alive and path.exists() and os.path.samestat(os.fstat(self._descriptor), path.stat())
+
+
+def claim(folder: Path) -> Lock:
+    check_writable(folder)
+    return Lock(folder)
 
 
 @contextmanager
@@ -36,6 +69,8 @@ def set_aside(folder: Path, paths: Iterable[Path]) -> None:
     """Moves the files that new results would replace into `earlier_1`, `earlier_2` and so on."""
     # A map that was cut off while saving is whole only with its journal.
     files = [file for path in paths for file in (path, path.with_name(f"{path.name}-journal")) if file.exists()]
+    for file in files:
+        Lock(file).release()  # refuses a map that is still being written
     if files:
         shelf = next(path for number in count(1) if not (path := folder / f"earlier_{number}").exists())
         shelf.mkdir()

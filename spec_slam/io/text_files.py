@@ -1,13 +1,9 @@
 """Reading the text files that users write, with one-line errors that say where."""
 
-import io
+import csv
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
-
-from ruamel.yaml import YAML
-from ruamel.yaml.error import YAMLError
 
 from spec_slam.errors import InputError, SpecSlamError
 
@@ -50,25 +46,23 @@ def read_rows(path: Path, width: int, meaning: str = "") -> list[list[float]]:
     return rows
 
 
-def parse_yaml(text: str, origin: object, error_type: type[SpecSlamError]) -> Any:
-    try:
-        return YAML(typ="safe", pure=True).load(text.expandtabs(4))
-    except YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
-        place = f"{origin}:{mark.line + 1}" if mark else origin
-        problem = getattr(error, "problem", "it has control characters")
-        hint = "; use plain spaces, not tabs or no-break spaces" if {"\t", "\xa0"} & set(text) else ""
-        raise error_type(f"{place}: not valid YAML: {problem}{hint}") from None
+def read_fields(path: Path) -> Iterator[tuple[str, list[str]]]:
+    """The lines of a CSV file, quoted or not. A spreadsheet quotes the heading too."""
+    for place, line in read_lines(path):
+        try:
+            fields = [field.strip() for field in next(csv.reader([line], skipinitialspace=True))]
+        except csv.Error as error:
+            raise InputError(f"{place}: {error}") from None
+        if any(fields) and not fields[0].startswith("#"):
+            yield place, fields
 
 
-def read_yaml(path: Path, error_type: type[SpecSlamError] = InputError) -> dict[str, Any]:
-    document = parse_yaml(read_text(path, error_type), path, error_type)
-    if not isinstance(document, dict | None):
-        raise error_type(f"{path} holds a {type(document).__name__}; expected lines of `key: value`")
-    return document or {}
-
-
-def yaml_text(document: dict[str, Any]) -> str:
-    buffer = io.StringIO()
-    YAML().dump(document, buffer)
-    return buffer.getvalue()
+def read_columns(path: Path, count: int, meaning: str) -> list[list[float]]:
+    """The first columns of a CSV file, as numbers."""
+    rows = []
+    for place, fields in read_fields(path):
+        numbers = parse_numbers(" ".join(fields[:count]), place)
+        if len(numbers) != count:
+            raise InputError(f"{place}: got {len(numbers)} values; expected {meaning}")
+        rows.append(numbers)
+    return rows

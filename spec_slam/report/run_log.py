@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from spec_slam.types.messages import FrameNote
+from spec_slam.frontend.result import State
+from spec_slam.types.messages import FrameNote, FramePose
 from spec_slam.types.table import Table
 from spec_slam.types.trajectory import PoseLog
 
@@ -12,6 +13,8 @@ _ROW = np.dtype([("stamp_ns", "i8"), ("state", "S12"), ("inliers", "i4"), ("glar
 class RunLog:
     def __init__(self) -> None:
         self.poses, self.frames = PoseLog(), Table(_ROW)
+        self.main_submap = -1
+        """As last known live."""
         self.overlays: dict[int, bytes] = {}
         """JPEG files, by the number of their frame."""
 
@@ -19,6 +22,11 @@ class RunLog:
         if len(note.overlay_jpeg):
             self.overlays[len(self.frames)] = note.overlay_jpeg.tobytes()
         self.frames.append(1, **vars(note))
+
+    def add_pose(self, pose: FramePose, state: str) -> None:
+        self.poses.add(pose)
+        if state == State.TRACKING:
+            self.main_submap = pose.submap
 
     def count(self, state: str) -> int:
         return int((self.frames["state"] == state.encode()).sum())

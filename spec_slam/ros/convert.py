@@ -19,7 +19,7 @@ from geometry_msgs.msg import (
 )
 from nav_msgs.msg import MapMetaData, OccupancyGrid, Odometry, Path
 from sensor_msgs.msg import CameraInfo, Image, Imu, PointCloud2, PointField
-from std_msgs.msg import ColorRGBA, Header, UInt8MultiArray
+from std_msgs.msg import ColorRGBA, Header
 from tf2_msgs.msg import TFMessage
 from visualization_msgs.msg import Marker
 
@@ -28,7 +28,6 @@ from spec_slam.geometry.camera import Camera
 from spec_slam.geometry.poses import Array, adjoint, invert, make_pose, moved_covariance, quaternion_xyzw
 from spec_slam.types.grid import Grid
 from spec_slam.types.mesh import Mesh
-from spec_slam.types.messages import Message
 from spec_slam.types.trajectory import Trajectory
 
 _ROS_ORDER = [3, 4, 5, 0, 1, 2]  # translation first
@@ -38,10 +37,6 @@ _ENCODINGS = {("uint8", 3): "rgb8", ("uint8", 2): "mono8", ("float32", 2): "32FC
 
 def header(stamp_ns: int, frame: str) -> Header:
     return Header(stamp=Time(sec=stamp_ns // 1_000_000_000, nanosec=stamp_ns % 1_000_000_000), frame_id=frame)
-
-
-def packed(message: Message) -> UInt8MultiArray:
-    return UInt8MultiArray(data=array("B", message.to_bytes()))
 
 
 def image(pixels: Array, head: Header) -> Image:

@@ -9,12 +9,12 @@ from importlib import import_module
 from spec_slam.errors import SpecSlamError, naming_missing_extras
 from spec_slam.runtime.exit_status import CRASHED, REFUSED
 from spec_slam.runtime.process import configure_process
-from spec_slam.runtime.signals import STOP_SIGNALS
+from spec_slam.runtime.signals import stop_signals
 
 
 def main(name: str) -> int:
     configure_process()
-    for number in STOP_SIGNALS:  # the imports take a while, and leave nothing to clean up
+    for number in stop_signals():  # the imports take a while, and leave nothing to clean up
         signal.signal(number, lambda *_: os._exit(0))
     try:
         with naming_missing_extras():

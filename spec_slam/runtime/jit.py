@@ -1,6 +1,8 @@
 """How kernels are compiled: on first use, cached on disk."""
 
+import logging
 from collections.abc import Callable
+from functools import cache
 from typing import Any, TypeVar, cast
 
 import numba
@@ -13,7 +15,6 @@ f32: Any = np.float32
 
 # Everything in fastmath but the promises that no NaN or infinity occurs.
 _OPTIONS = {
-    "cache": True,
     "nogil": True,
     "error_model": "numpy",
     "fastmath": {"contract", "reassoc", "arcp", "nsz", "afn"},
@@ -22,8 +23,24 @@ _OPTIONS = {
 
 def kernel(function: Function) -> Function:
     """For functions that allocate no array: without reference counts, passing arrays around is free."""
-    return cast(Function, numba.njit(_nrt=False, forceinline=True, **_OPTIONS)(function))
+    return _compiled(function, _nrt=False, forceinline=True)
 
 
 def allocating_kernel(function: Function) -> Function:
-    return cast(Function, numba.njit(**_OPTIONS)(function))
+    return _compiled(function)
+
+
+def _compiled(function: Function, **options: Any) -> Function:
+    dispatcher = numba.njit(**_OPTIONS, **options)(function)
+    try:
+        dispatcher.enable_caching()
+    except RuntimeError:
+        _warn_of_slow_start()
+    return cast(Function, dispatcher)
+
+
+@cache
+def _warn_of_slow_start() -> None:
+    logging.getLogger(__name__).warning(
+        "compiled code cannot be cached, so every start is slow; set NUMBA_CACHE_DIR to a writable folder"
+    )

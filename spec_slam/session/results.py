@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
+
 from spec_slam.config import Config
 from spec_slam.frontend.result import State
 from spec_slam.io.output import matching, set_aside, writing_to
@@ -56,29 +58,14 @@ class Results:
         odometry = run_log.poses.live(summary.main_submap)
         return cls(config, trajectory, odometry, list(submaps.values()), figures, run_log, contents)
 
-    def complete(self, folder: Path | None) -> None:
-        """Runs the mappers, and saves. The trajectories are saved first, since the mappers may take a while."""
-        if folder:
-            self._save_run(folder)
-        self.model = Reconstruction.of(self.config, self.contents)
-        if folder:
-            self._save_model(folder)
-
     def save(self, folder: str | Path) -> None:
-        self._save_run(Path(folder))
-        self._save_model(Path(folder))
+        self.save_run(Path(folder))
+        self.save_model(Path(folder))
 
-    def _save_run(self, folder: Path) -> None:
-        with writing_to(folder):
-            set_aside(folder, earlier_results(folder))
-            self.trajectory.write(folder / "trajectory.txt")
-            self.odometry.write(folder / "odometry.txt")
-            for number, submap in enumerate(self.submaps, 1):
-                submap.write(folder / f"trajectory_submap_{number}.txt")
-            (folder / "summary.json").write_text(json.dumps(self.summary, indent=2) + "\n")
-            (folder / "config.yaml").write_text(self.config.to_yaml(), encoding="utf-8")
+    def save_run(self, folder: Path) -> None:
+        _save_run(folder, self.config, self.summary, self.odometry, [self.trajectory, *self.submaps])
 
-    def _save_model(self, folder: Path) -> None:
+    def save_model(self, folder: Path) -> None:
         self.model.save(folder)
         page = Page(self.summary, self.run_log, self.trajectory, self.contents)
         page.add_model(self.model.mesh, self.model.grid)
@@ -86,4 +73,30 @@ class Results:
         if self.truth:
             page.add_errors(self.truth)
         with writing_to(folder):
+            _save_summary(folder, self.summary)
             (folder / "report.html").write_text(page.html(), encoding="utf-8")
+
+
+def save_unfinished(config: Config, run_log: RunLog, folder: Path, error: BaseException | None) -> None:
+    """The live poses, which need no back end."""
+    main = run_log.poses.live(run_log.main_submap)
+    others = [run_log.poses.live(each) for each in np.setdiff1d(run_log.poses["submap"], run_log.main_submap)]
+    failure = str(error) or type(error).__name__ if error else "the run was closed before it finished"
+    summary = {"frames": len(run_log.frames), "tracked": len(main), "interrupted": True, "failure": failure}
+    _save_run(folder, config, summary, main, [main, *others])
+
+
+def _save_run(
+    folder: Path, config: Config, summary: dict[str, Any], odometry: Trajectory, parts: list[Trajectory]
+) -> None:
+    with writing_to(folder):
+        set_aside(folder, earlier_results(folder))
+        odometry.write(folder / "odometry.txt")
+        for number, part in enumerate(parts):
+            part.write(folder / (f"trajectory_submap_{number}.txt" if number else "trajectory.txt"))
+        _save_summary(folder, summary)
+        (folder / "config.yaml").write_text(config.to_yaml(), encoding="utf-8")
+
+
+def _save_summary(folder: Path, summary: dict[str, Any]) -> None:
+    (folder / "summary.json").write_text(json.dumps(summary, indent=2) + "\n")

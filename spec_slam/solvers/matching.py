@@ -14,7 +14,7 @@ from spec_slam.geometry.lenses import MIN_DEPTH_M
 from spec_slam.geometry.poses import Array, from_twist, invert, transform
 from spec_slam.runtime.jit import allocating_kernel, kernel
 from spec_slam.solvers.pose import solve_pose
-from spec_slam.solvers.residuals import ray_chi2
+from spec_slam.solvers.residuals import squared_lengths
 
 MAX_HAMMING = 64
 _RATIO = 0.85
@@ -51,7 +51,7 @@ def locate(features: Array, descriptors: Array, positions_m: Array) -> Location 
         return None
     landmark_rows, observations = ahead[landmark_rows], observations[feature_rows]
     solution = solve_pose(positions_m[landmark_rows], observations, pose)
-    fits = ray_chi2(solution.residuals) < _INLIER_CHI2
+    fits = squared_lengths(solution.residuals) < _INLIER_CHI2
     depth_residuals = solution.residuals[fits & (observations["inverse_depth_weight_m"] > 0), 2]
     agreement = float(np.mean(depth_residuals**2 < _INLIER_CHI2)) if len(depth_residuals) else 1.0
     return Location(solution.T_world_camera, feature_rows[fits], landmark_rows[fits], agreement)

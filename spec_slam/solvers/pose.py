@@ -6,7 +6,7 @@ import numpy as np
 
 from spec_slam.geometry.poses import Array, from_twist, invert, orthonormalised, retract_points, transform
 from spec_slam.runtime.jit import allocating_kernel, kernel
-from spec_slam.solvers.residuals import MEDIAN_CHI2, linearise, robust_weights
+from spec_slam.solvers.residuals import MEDIAN_CHI2, linearise, robust_weights, squared_lengths
 
 _MAX_ITERATIONS = 12
 _CONVERGED_CHI2 = 0.5
@@ -63,7 +63,7 @@ def _step(
 ) -> tuple[Array, float, Array, Array]:
     """The step in the pose and the skew, the chi-square that it gains, its covariance, and the residuals after it."""
     residuals, jacobians = linearise(points, observations)
-    scale2 = max(1.0, np.median((residuals[:, 0] ** 2 + residuals[:, 1] ** 2)[used]) / _MEDIAN_RAY_CHI2)
+    scale2 = max(1.0, np.median(squared_lengths(residuals)[used]) / _MEDIAN_RAY_CHI2)
     weights, size, count = robust_weights(residuals, scale2).ravel(), len(offsets), residuals.size
     errors, rows, jacobian = residuals.ravel(), jacobians.reshape(count, 6), np.zeros((size, count))
     for row in range(count):

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from numba.extending import register_jitable
 
 from spec_slam.geometry.lenses import MIN_DEPTH_M
 from spec_slam.geometry.poses import Array
@@ -48,8 +49,12 @@ def linearise(points: Array, observations: Array) -> tuple[Array, Array]:
     return residuals, jacobians
 
 
-def ray_chi2(residuals: Array) -> Array:
-    return np.asarray(residuals[:, 0] ** 2 + residuals[:, 1] ** 2)
+def squared_lengths(vectors: Array) -> Array:
+    """Of the first two columns. For whitened residuals, that is the ray's chi-square."""
+    return vectors[:, 0] ** 2 + vectors[:, 1] ** 2
+
+
+register_jitable(squared_lengths)  # so that kernels can call it too
 
 
 @allocating_kernel

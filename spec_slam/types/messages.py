@@ -9,6 +9,8 @@ import numpy as np
 from spec_slam.geometry.poses import Array
 
 PATCH_PX = 21
+GAP_DEVIATIONS = 2.0
+"""The farthest that a camera can have gone during a gap in tracking, in deviations of `Keyframe.covariance`."""
 
 # The statistics that weight a landmark; see uncertainty.trust.
 EVIDENCE = np.dtype(

@@ -10,12 +10,15 @@ import numpy as np
 import pytest
 
 from floors import DENSE
-from scenes import Run
-from spec_slam import Config, Slam
+from scenes import Run, crossed, later
+from spec_slam import Config, Slam, State
+from spec_slam.backend import backend
 from spec_slam.backend.graph.structure import Structure
+from spec_slam.backend.map.map import Map
 from spec_slam.backend.map.map_file import MapWriter, read_map
 from spec_slam.backend.map_session import MapSession
 from spec_slam.errors import BackendError, InputError, OutputError
+from spec_slam.io.output import set_aside
 from spec_slam.mappers.reconstruction import Reconstruction
 
 
@@ -151,4 +154,58 @@ def test_a_map_of_format_1_opens_whole():
     world = read_map(Path(__file__).with_name("format_1.db"))
     assert [len(table) for table in world.tables().values()] == [2, 108, 147, 1, 0, 0, 0, 0]
     structure = Structure(world, np.arange(len(world.landmarks)), reweights=False)
-    assert np.median(np.abs(structure.residuals)) < 1
+    assert np.median(np.abs(structure.system.residuals)) < 1
+
+
+def test_a_map_that_another_run_is_writing_is_never_moved_or_replaced(world, tmp_path):
+    first, second = MapWriter(path := tmp_path / "map.db"), MapWriter(path)
+    first.save(world)
+    for attempt in (lambda: second.save(Map()), lambda: set_aside(tmp_path, [path])):
+        with pytest.raises(OutputError, match="another run"):
+            attempt()
+    assert list(tmp_path.iterdir()) == [path]
+    assert contents(read_map(path)) == contents(world)
+
+
+def test_a_file_that_took_the_maps_place_is_set_aside_whole(world, path):
+    writer = MapWriter(path)
+    writer.save(world)
+    path.unlink()
+    path.write_text("mine")
+    writer.save(world)
+    assert (path.parent / "earlier_1" / path.name).read_text() == "mine"
+    assert contents(read_map(path)) == contents(world)
+
+
+@pytest.mark.parametrize("fault", ["exception", "keyframes", "landmarks"])
+def test_a_damaged_map_is_not_saved_over_the_good_one(walk, tmp_path, monkeypatch, fault):
+    run = Run(walk.frames[:20])
+    run.map_session.write_to(tmp_path / "map.db")
+    run.map_session.save()
+    good = (tmp_path / "map.db").read_bytes()
+    if fault == "exception":
+        monkeypatch.setattr(backend, "adjust", lambda *_: 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            run.feed(walk.frames[20:])
+    else:
+        run.feed(walk.frames[20:])
+        getattr(run.backend.map, fault)["T_map_camera" if fault == "keyframes" else "position_m"][-1] = np.nan
+    with pytest.raises(OutputError, match="cannot save"):
+        run.map_session.flush()
+    run.slam.close()
+    assert (tmp_path / "map.db").read_bytes() == good
+
+
+def test_localising_changes_nothing_of_what_the_map_held(walk, tmp_path):
+    run = Run(walk.frames[:40])
+    run.map_session.set_localizing(True)
+    world = run.backend.map
+    before = {(table, name): column.copy() for table, each in world.tables().items() for name, column in each.columns()}
+    for lap in range(1, 4):  # the board hides landmarks for long enough to get them culled
+        run.feed(later([crossed(frame, 80 * lap - 60) for frame in walk.frames], 10 * lap))
+    assert sum(result.state is State.TRACKING for result in run.results[40:]) > 100
+    run.slam.save_map(tmp_path / "copy.db")
+    run.map_session.set_localizing(False)
+    for kept in (world, read_map(tmp_path / "copy.db")):
+        for (table, name), column in before.items():
+            assert name == "settled" or kept.tables()[table][name][: len(column)].tobytes() == column.tobytes(), name

@@ -49,11 +49,36 @@ def test_a_loop_on_an_identical_wall_is_undone_when_the_room_proves_to_be_anothe
     assert len(set(run.backend.summary().keyframes["submap"])) > 1
 
 
+@pytest.mark.parametrize("detour", [False, True])
+def test_a_false_loop_stays_removable_when_tracking_is_lost(caplog, monkeypatch, detour):
+    """On the detour, through a third room, keyframes are culled and rows change."""
+    monkeypatch.setattr(verification, "_JOINING_COVERAGE", 0.5)
+    frames, run = look_alikes(1, frame_count=45, whole_wall=True), Run()
+    for at, frame in enumerate(frames):
+        run.feed([frame])
+        if run.backend.loops:
+            rest = frames[at - 3 :]
+            break
+    (false_loop,), first_room = run.backend.loops, run.backend.map.keyframes["T_map_camera"][:5].copy()
+    if detour:
+        for number in range(4):
+            run.feed(later(filmed(5, False, 15).frames, 100 + 10 * number))
+    run.feed(later([replace(rest[0], image=0 * rest[0].image)], 200))
+    run.slam.set_pose(run.backend.map.keyframes["T_map_camera"][run.backend.map.keyframe_row(false_loop[0])])
+    assert false_loop in run.backend.loops
+    run.feed(later(rest, 300))
+    world = run.backend.map
+    assert "undid a loop" in caplog.text
+    assert false_loop not in run.backend.loops
+    assert len(set(world.keyframes["submap"][world.keyframe_rows(np.array(false_loop))])) == 2
+    assert world.keyframes["T_map_camera"][:5] == pytest.approx(first_room, abs=0.02)
+    assert run.results[-1].state is State.LOST
+
+
 def test_a_hint_far_from_the_matching_place_forbids_it(walk):
     for shift_m, expected in ((0.4, State.TRACKING), (5.0, State.LOST)):
         run = Run(walk.frames)
-        run.backend.hint(run.results[10].T_map_camera @ from_twist(np.array([0, 0.2, 0, shift_m, 0, 0])))
-        run.tracker.forget_place()
+        run.slam.set_pose(run.results[10].T_map_camera @ from_twist(np.array([0, 0.2, 0, shift_m, 0, 0])))
         run.feed(later(walk.frames[10:30], 10))
         assert run.results[-1].state is expected
 
@@ -100,8 +125,11 @@ def test_wheel_odometry_bridges_a_blind_spell(lap, returns_at):
     assert np.abs(steps).max() < 0.01
 
 
-def test_the_covariance_is_of_the_size_of_the_error(lap):
-    run = Run(lap.frames)
-    ratios = run.live_errors_m(lap.truth)[1:] / np.sqrt([r.covariance[3:, 3:].trace() for r in run.results[1:]])
-    assert 0.05 < np.median(ratios) < 1.5
-    assert ratios.max() < 3
+def test_the_covariance_is_of_the_size_of_the_error():
+    films, medians = [filmed(seed, False, 60, rate_hz=7.5) for seed in (2, 3, 4)], []
+    for film in films:
+        run = Run(film.frames)
+        ratios = run.live_errors_m(film.truth)[1:] / np.sqrt([r.covariance[3:, 3:].trace() for r in run.results[1:]])
+        assert ratios.max() < 3
+        medians.append(np.median(ratios))
+    assert 0.2 < np.exp(np.log(medians).mean()) < 1.2

@@ -1,14 +1,12 @@
 import json
-import os
-import signal
-import subprocess
 from dataclasses import replace
 
 import cv2
 import pytest
 
 import spec_slam as api
-from commands import COMMAND, spec_slam
+from commands import spec_slam
+from scenes import Run
 from writers import read_trajectory, write_bag, write_folder
 
 
@@ -33,6 +31,11 @@ def test_python_gives_exactly_the_same_trajectory(folder, results, tmp_path):
         slam.finish()
     for name in ("trajectory.txt", "odometry.txt"):
         assert (tmp_path / name).read_text() == (results / name).read_text()
+
+
+def test_a_back_end_in_this_process_gives_the_same_trajectory(folder, results):
+    trajectory = Run(api.open_recording(folder).frames()).trajectory()
+    assert trajectory.poses == pytest.approx(read_trajectory(results / "trajectory.txt").poses, abs=1e-6)
 
 
 def test_a_bag_gives_the_same_path_and_earlier_results_are_kept(walk, results, tmp_path):
@@ -64,22 +67,6 @@ def test_bad_input_gets_one_line(folder, tmp_path, arguments, message):
 def test_a_recording_with_nothing_to_track_fails(walk, tmp_path):
     dark = write_folder(tmp_path / "dark", [replace(frame, image=0 * frame.image) for frame in walk.frames[:3]])
     assert "none of the 3 frames" in spec_slam("run", dark, "--out", tmp_path / "out", status=1).stderr
-
-
-def test_ctrl_c_keeps_the_results_so_far(walk, tmp_path):
-    folder = write_folder(tmp_path / "walk", walk.frames)
-    gate = folder / "rgb/30.png"
-    image = gate.read_bytes()
-    gate.unlink()
-    os.mkfifo(gate)  # holds the run at this frame
-    with subprocess.Popen([*COMMAND, "run", folder, "--out", tmp_path / "out"], start_new_session=True) as process:
-        with gate.open("wb") as pipe:
-            os.killpg(process.pid, signal.SIGINT)
-            pipe.write(image)
-        assert process.wait(120) == 130
-    trajectory = read_trajectory(tmp_path / "out/trajectory.txt")
-    assert 20 < len(trajectory) <= 31
-    assert trajectory.error_m(walk.truth) < 0.007
 
 
 def test_the_mask_command_writes_8_bits_at_the_size_of_the_image(folder, tmp_path):

@@ -59,10 +59,11 @@ def test_a_single_plane_starts_a_true_map():
 def test_a_loop_corrects_a_single_cameras_scale():
     """Odometry's unit shrinks by a tenth halfway round."""
     lap, tracker, backend = filmed(2, False, 105, rate_hz=7.5), Tracker(Config()), Backend(Config())
+    bent = 1.0
     for index, frame in enumerate(alone(lap.frames)):
         if keyframe := tracker.track(frame).keyframe:
             world = backend.map
-            if 40 <= index < 60:
+            if index >= 40 and bent > 0.9:
                 rows = np.arange(len(world.keyframes))[-8:]
                 poses = world.keyframes["T_map_camera"][rows]
                 world.move_keyframes(rows, poses[0] @ scaled(invert(poses[0]) @ poses, 0.97), 0.97)

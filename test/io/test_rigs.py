@@ -38,7 +38,8 @@ def write_pair(folders, names, frames):
             cv2.imwrite(str(folder / name), cv2.cvtColor((frame, frame.right)[side].image, cv2.COLOR_RGB2GRAY))
 
 
-def test_euroc(frames, tmp_path):
+@pytest.mark.parametrize("row", ["{}", '"{}"', '{},"a note, too"'], ids=["plain", "quoted", "an extra column"])
+def test_euroc(frames, tmp_path, row):
     root, names = tmp_path / "mav0", [f"{frame.stamp_ns}.png" for frame in frames]
     write_pair([root / "cam0/data", root / "cam1/data"], names, frames)
     (root / "imu0").mkdir()
@@ -48,8 +49,9 @@ def test_euroc(frames, tmp_path):
         "imu0": np.eye(4),
     }.items():
         (root / sensor / "sensor.yaml").write_text(f"%YAML:1.0\n{LENS}T_BS:\n  data: {pose.ravel().tolist()}\n")
-        rows = [f"{name[:-4]},{'0,0,0,0,0,9.8' if sensor == 'imu0' else name}\r\n" for name in names]
-        (root / sensor / "data.csv").write_text("#timestamp [ns],data\r\n" + "".join(rows))
+        lines = ["#timestamp [ns],data", *(f"{n[:-4]},{'0,0,0,0,0,9.8' if sensor == 'imu0' else n}" for n in names)]
+        rows = [row.format(line.replace(",", '","') if row[0] == '"' else line) + "\r\n" for line in lines]
+        (root / sensor / "data.csv").write_text("".join(rows))
     assert_same_pairs(open_recording(tmp_path), frames)
     assert next(open_recording(root).frames()).imu.T_camera_imu == pytest.approx(invert(T_BODY_LEFT))
     assert next(open_recording(root, Config().updated({"input.sensor": "mono"})).frames()).right is None

@@ -8,6 +8,7 @@ from geometry_msgs.msg import PoseWithCovarianceStamped
 from nav_msgs.msg import Odometry, Path
 from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import Image, PointCloud2
+from std_msgs.msg import UInt8MultiArray
 from tf2_msgs.msg import TFMessage
 
 from driver import Driver, links, pose, until_caught_up
@@ -15,9 +16,10 @@ from graph import ROOT
 from spec_slam import Trajectory
 from spec_slam.geometry.poses import T_BODY_OPTICAL, from_twist, invert
 from spec_slam.io.bags.ros_messages import stamp_of
-from spec_slam.io.text_files import read_yaml
+from spec_slam.io.documents import read_yaml
 from spec_slam.ros import convert, topics
 from spec_slam.ros.nodes.base import LATCHED
+from spec_slam.ros.transport.envelope import LABEL, packed
 from writers import OPTICAL, read_grid, read_trajectory, write_bag
 
 
@@ -153,3 +155,14 @@ def test_results_count_the_frames_from_before_the_back_end_was_found(graph, walk
     graph.stop("backend")
     summary = json.loads((tmp_path / "out/summary.json").read_text())
     assert (summary["frames"], summary["tracked"]) == (20, 20)
+
+
+def test_a_node_of_another_release_is_named_and_not_read(graph):
+    graph.start("backend")
+    reports = graph.listen(DiagnosticArray, topics.DIAGNOSTICS)
+    publisher, message = graph.probe.create_publisher(UInt8MultiArray, topics.KEYFRAMES, 1), packed(b"unreadable")
+    message.layout.dim[0].label = "spec_slam 9.0.0, protocol 77"
+    graph.probe.create_timer(0.2, lambda: publisher.publish(message))
+    graph.until(lambda: any("9.0.0" in report.status[0].message for report in reports))
+    graph.stop("backend")
+    assert graph.log("backend").count(f"runs spec_slam 9.0.0, protocol 77, and this one {LABEL}") == 1

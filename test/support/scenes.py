@@ -1,4 +1,4 @@
-"""Simulated recordings, and running them through the tracker and a back end in this process."""
+"""Simulated recordings, and runs of them."""
 
 from dataclasses import dataclass, replace
 from functools import cache
@@ -6,16 +6,15 @@ from functools import cache
 import cv2
 import numpy as np
 
-from spec_slam import Camera, Config, Trajectory
-from spec_slam.backend.backend import Backend
-from spec_slam.frontend.tracker import Tracker
+from spec_slam import Camera, Config, RightImage, Slam, Trajectory
+from spec_slam.backend.map_session import MapSession
+from spec_slam.backend.process import LocalBackend
 from spec_slam.geometry.poses import from_twist, invert
 from spec_slam.simulation.intersect import WALLS
 from spec_slam.simulation.motion import Walk
 from spec_slam.simulation.raycast import render
 from spec_slam.simulation.recording import SimulatedRecording, room
 from spec_slam.simulation.rooms import furnish
-from spec_slam.types.trajectory import PoseLog, corrected
 
 CAMERA = Camera(320, 240, 250.0, 250.0, 159.5, 119.5)
 
@@ -41,23 +40,22 @@ def film_of(recording):
 
 
 class Run:
+    """`Slam` as users run it, but with its back end in this process, where a test can look at it."""
+
     def __init__(self, frames=(), config=None):
-        config = config or Config()
-        self.tracker, self.backend, self.results = Tracker(config), Backend(config), []
-        self.poses = PoseLog()
+        self.map_session = MapSession(config := config or Config())
+        self.slam, self.results = Slam(config, backend=LocalBackend(self.map_session)), []
         self.feed(frames)
 
+    @property
+    def backend(self):
+        return self.map_session.backend
+
     def feed(self, frames):
-        for frame in frames:
-            self.results.append(result := self.tracker.track(frame))
-            for pose in filter(None, (*result.earlier, result.pose)):
-                self.poses.add(pose)
-            if result.keyframe is not None:
-                self.tracker.apply(self.backend.process(result.keyframe))
+        self.results += map(self.slam.track, frames)
 
     def trajectory(self):
-        summary = self.backend.finish()
-        return corrected(self.poses, summary)[summary.main_submap]
+        return self.slam.finish().trajectory
 
     def live_errors_m(self, truth):
         """Of every pose that was reported as good, with no alignment but the first frame's."""
@@ -69,6 +67,15 @@ class Run:
 
 def later(frames, seconds):
     return [replace(frame, stamp_ns=frame.stamp_ns + round(seconds * 1e9)) for frame in frames]
+
+
+def resized(frame, size):
+    camera, image = frame.camera.resized(*size), cv2.resize(frame.image, size, interpolation=cv2.INTER_AREA)
+    depth_m = None if frame.depth_m is None else cv2.resize(frame.depth_m, size, interpolation=cv2.INTER_NEAREST_EXACT)
+    right = frame.right and RightImage(
+        cv2.resize(frame.right.image, size, interpolation=cv2.INTER_AREA), camera, frame.right.T_left_right
+    )
+    return replace(frame, camera=camera, image=image, depth_m=depth_m, right=right)
 
 
 def look_alikes(seed, frame_count, whole_wall=False):

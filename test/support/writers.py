@@ -10,7 +10,7 @@ from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from spec_slam.geometry.poses import from_quaternion, invert, quaternion_xyzw
-from spec_slam.io.text_files import read_yaml
+from spec_slam.io.documents import read_yaml
 from spec_slam.types.grid import Grid
 from spec_slam.types.trajectory import Trajectory, format_stamp, parse_stamp
 

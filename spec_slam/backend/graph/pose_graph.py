@@ -41,27 +41,29 @@ def propagate_covariance(world: Map, row: int, step_covariance: Array) -> None:
     )
 
 
-def path_length_m(world: Map, start: int, end: int) -> float:
-    """Along edges; infinite between sub-maps."""
+def edge_lengths_m(world: Map) -> csr_array:
     first, second, positions_m = world.edges["first"], world.edges["second"], world.keyframes["T_map_camera"][:, :3, 3]
     lengths_m = np.linalg.norm(positions_m[first] - positions_m[second], axis=1) + 0.05  # turning drifts too
-    graph = csr_array((lengths_m, (first, second)), (len(positions_m),) * 2)
-    return float(dijkstra(graph, directed=False, indices=start)[end])
+    return csr_array((lengths_m, (first, second)), (len(positions_m),) * 2)
+
+
+def path_length_m(world: Map, start: int, end: int) -> float:
+    """Along edges; infinite between sub-maps."""
+    return float(dijkstra(edge_lengths_m(world), directed=False, indices=start)[end])
 
 
 def close_loop(world: Map, loop: Loop) -> None:
     poses, submap = world.keyframes["T_map_camera"], world.keyframes["submap"]
-    points = world.landmarks["position_m"][loop.landmarks]
-    now, then = (
-        transform(invert(pose), points) for pose in (poses[loop.keyframe], poses[loop.partner] @ loop.T_partner_camera)
-    )
+    (row, partner), (landmarks, known) = loop.rows(world), world.landmark_rows(loop.observations["id"])
+    points = world.landmarks["position_m"][landmarks]
+    now, then = (transform(invert(pose), points) for pose in (poses[row], poses[partner] @ loop.T_partner_camera))
     drift_px = world.focal_px * np.median(np.linalg.norm(now[:, :2] / now[:, 2:] - then[:, :2] / then[:, 2:], axis=1))
-    if submap[loop.keyframe] != submap[loop.partner]:
+    if submap[row] != submap[partner]:
         _join_submaps(world, loop)
     elif drift_px > _WITHIN_REACH_PX or abs(loop.scale_factor - 1) > _WITHIN_REACH_SCALE:
         _relax(world, loop)
-    world.add_edge(loop.keyframe, loop.partner, len(loop.landmarks))
-    world.observe(loop.keyframe, loop.landmarks, loop.observations)
+    world.add_edge(row, partner, len(landmarks))
+    world.observe(row, landmarks, loop.observations[known])
 
 
 def _covariance_at(world: Map, source: int, target: int) -> Array:
@@ -72,7 +74,7 @@ def _covariance_at(world: Map, source: int, target: int) -> Array:
 def _join_submaps(world: Map, loop: Loop) -> None:
     """The main map stays put; otherwise the larger does."""
     poses, submap = world.keyframes["T_map_camera"], world.keyframes["submap"]
-    moving, staying, main = loop.keyframe, loop.partner, world.main_submap()
+    (moving, staying), main = loop.rows(world), world.main_submap()
     scale_factor, T_staying_moving = loop.scale_factor, loop.T_partner_camera
     ranks = [(submap[row] == main, (submap == submap[row]).sum()) for row in (moving, staying)]
     if ranks[0] > ranks[1]:
@@ -96,7 +98,9 @@ def _join_submaps(world: Map, loop: Loop) -> None:
 
 def _relax(world: Map, loop: Loop) -> None:
     """Huber's kernel lets one faulty edge, such as a stretch without vision, absorb the error that it caused."""
-    members = np.flatnonzero(world.keyframes["submap"] == world.keyframes["submap"][loop.keyframe])
+    here, partner = loop.rows(world)
+    submap = int(world.keyframes["submap"][here])
+    members = np.flatnonzero(world.keyframes["submap"] == submap)
     poses = {row: gtsam.Pose3(world.keyframes["T_map_camera"][row]) for row in members.tolist()}
     graph, values, held = gtsam.NonlinearFactorGraph(), gtsam.Values(), world.is_held(members)
     for row, pose in poses.items():
@@ -105,15 +109,15 @@ def _relax(world: Map, loop: Loop) -> None:
     for row in members[held].tolist():
         graph.add(gtsam.PriorFactorPose3(row, poses[row], gtsam.noiseModel.Isotropic.Sigma(6, 1e-5)))
     scale_factor = _distribute_scale(world, loop, members[held])
-    measured = gtsam.Pose3(scaled(loop.T_partner_camera, scale_factor[loop.partner]))
-    graph.add(gtsam.BetweenFactorPose3(loop.partner, loop.keyframe, measured, _noise(len(loop.landmarks))))
+    measured = gtsam.Pose3(scaled(loop.T_partner_camera, scale_factor[partner]))
+    graph.add(gtsam.BetweenFactorPose3(partner, here, measured, _noise(len(loop.observations))))
     for first, second, shared in zip(*(column.tolist() for _, column in world.edges.columns()), strict=True):
         if first in poses:
             noise = gtsam.noiseModel.Robust.Create(_HUBER, _noise(shared))
             step = poses[first].between(poses[second])
             step = gtsam.Pose3(step.rotation(), step.translation() * (scale_factor[first] + scale_factor[second]) / 2)
             graph.add(gtsam.BetweenFactorPose3(first, second, step, noise))
-    _add_objects(world, graph, values, int(world.keyframes["submap"][loop.keyframe]), scale_factor)
+    _add_objects(world, graph, values, submap, scale_factor)
     values = gtsam.LevenbergMarquardtOptimizer(graph, values).optimize()
     free = members[~held]
     world.move_keyframes(
@@ -139,7 +143,8 @@ def _distribute_scale(world: Map, loop: Loop, held: Array) -> Array:
     count, edges = len(world.keyframes), len(world.edges) + 1
     if loop.scale_factor == 1:
         return np.ones(count)
-    ends = np.concatenate([world.edges["first"], [loop.keyframe], world.edges["second"], [loop.partner]])
+    row, partner = loop.rows(world)
+    ends = np.concatenate([world.edges["first"], [row], world.edges["second"], [partner]])
     weights = np.append(np.sqrt(world.edges["shared"]), 100)
     differences = csr_array((np.append(weights, -weights), (np.tile(np.arange(edges), 2), ends)), (edges, count))
     pinned = np.where(np.isin(np.arange(count), held), 1e6, 1e-6)

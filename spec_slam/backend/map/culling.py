@@ -6,7 +6,7 @@ from scipy.spatial import KDTree
 from spec_slam.backend.map.history import History
 from spec_slam.backend.map.map import Map
 from spec_slam.backend.map.snapshots import hand_over_snapshots
-from spec_slam.geometry.poses import Array, separation
+from spec_slam.geometry.poses import Array, view_change_rad
 
 _MAX_WANDER_PX2 = 9.0
 _SAME_POINT_PX, _SAME_RANGE = 2.0, 0.03
@@ -31,7 +31,7 @@ def merge_duplicates(world: Map, keyframe: int) -> None:
     )
     older, younger = KDTree(rays).query_pairs(_SAME_POINT_PX / world.focal_px, output_type="ndarray").T
     same = (np.abs(range_m[older] / range_m[younger] - 1) < _SAME_RANGE) & (landmarks[older] != landmarks[younger])
-    same &= ~np.isin(older, younger)
+    same &= ~np.isin(older, younger) & ~world.is_frozen(landmarks[younger])
     younger, first = np.unique(younger[same], return_index=True)
     older = older[same][first]
 
@@ -49,12 +49,12 @@ def merge_duplicates(world: Map, keyframe: int) -> None:
     world.remove_landmarks(landmarks[younger])
 
 
-def cull_keyframes(world: Map, history: History, window: int) -> None:
+def cull_keyframes(world: Map, history: History, window: int, needed_ids: set[int]) -> None:
     """Tests each keyframe once, as it leaves the window, and culls it if a settled one has nearly the same view."""
     keyframes = world.keyframes
     while len(unjudged := np.flatnonzero(~keyframes["settled"][:-window])):
         row = int(unjudged[0])
-        parent = _redundant_with(world, row)
+        parent = None if keyframes["id"][row] in needed_ids else _redundant_with(world, row)
         if parent is None:
             keyframes["settled"][row] = True
         else:
@@ -75,7 +75,7 @@ def _redundant_with(world: Map, row: int) -> int | None:
     if not (len(others) and len(tracked)):
         return None
     range_m = np.median(np.linalg.norm(world.landmarks["position_m"][tracked] - poses[row, :3, 3], axis=1))
-    distances = [np.dot(separation(poses[row], poses[other]), (1, 1 / range_m)) for other in others]
+    distances = [view_change_rad(poses[row], poses[other], range_m) for other in others]
     return int(others[np.argmin(distances)]) if min(distances) < _SAME_VIEW else None
 
 

@@ -1,4 +1,7 @@
-"""Keyframes, landmarks and the observations between them. Inside the back end, each is known by its row."""
+"""Keyframes, landmarks and the observations between them.
+
+Rows are for use within one call, since culling renumbers them. Whatever outlasts a call holds ids.
+"""
 
 from itertools import repeat
 
@@ -8,7 +11,7 @@ from spec_slam.geometry.poses import Array, invert, scaled
 from spec_slam.geometry.vectors import dot, vector
 from spec_slam.runtime.jit import allocating_kernel, kernel
 from spec_slam.types.materials import PATCH
-from spec_slam.types.messages import KEYFRAME_POSE, LANDMARK, OBSERVATION, Keyframe, move_landmarks
+from spec_slam.types.messages import EVIDENCE, KEYFRAME_POSE, LANDMARK, OBSERVATION, Keyframe, move_landmarks
 from spec_slam.types.table import Table, rows_of
 
 _MIN_SHARED = 10  # a few may be chance fits
@@ -65,6 +68,7 @@ class Map:
         """The main sub-map of a finished or loaded map. Its frame never moves, since users' goals are given in it."""
         self.frozen = 0
         """While localising, this many keyframes from the start stay as they are."""
+        self._frozen_evidence = np.zeros(0, EVIDENCE)
         self.landmark_numbering = 0
         """Changes whenever landmarks' rows do."""
         self._landmark_rows: dict[int, int] = {}
@@ -99,20 +103,47 @@ class Map:
         columns = {name: new[name] for name in LANDMARK.names or ()}
         rows = self.landmarks.append(len(new), host=row, alive=True, **columns)
         self._landmark_rows.update(zip(new["id"].tolist(), rows.tolist(), strict=True))
-        rows, known = self._rows_of(keyframe.records["id"])
+        rows, known = self.landmark_rows(keyframe.records["id"])
         self.landmarks["evidence"][rows] = keyframe.records["evidence"][known]
-        rows, known = self._rows_of(keyframe.observations["id"])
+        rows, known = self.landmark_rows(keyframe.observations["id"])
         self.observe(row, rows, keyframe.observations[known])
         return row
 
     def keyframe_rows(self, ids: Array) -> Array:
         return rows_of(ids, self.keyframes["id"])
 
+    def keyframe_row(self, keyframe_id: int) -> int:
+        return int(np.flatnonzero(self.keyframes["id"] == keyframe_id)[0])
+
+    def remaining_keyframes(self, ids: Array) -> Array:
+        """The rows of those that have not been culled, in order."""
+        return np.flatnonzero(np.isin(self.keyframes["id"], ids))
+
+    def freeze(self) -> None:
+        """From now on, what the map holds is neither moved nor removed. What is added later is free."""
+        if not self.frozen:
+            self.compact()
+            self.frozen, self.home = len(self.keyframes), self.main_submap()
+            self._frozen_evidence = self.landmarks["evidence"].copy()
+
+    def thaw(self) -> None:
+        """What was missed while localising, in a crowd or in the dark, does not count against the map."""
+        self.landmarks["evidence"][: len(self._frozen_evidence)] = self._frozen_evidence
+        self.frozen, self._frozen_evidence = 0, self._frozen_evidence[:0]
+
+    def is_frozen(self, landmarks: Array) -> Array:
+        return landmarks < len(self._frozen_evidence)
+
+    def place_landmarks(self, rows: Array, **columns: Array) -> None:
+        free = ~self.is_frozen(rows) if self.frozen else slice(None)
+        for name, values in columns.items():
+            self.landmarks[name][rows[free]] = values[free]
+
     def observe(self, keyframe: int, landmarks: Array, measured: Array) -> None:
         self.observations.append(len(landmarks), keyframe=keyframe, landmark=landmarks, measured=measured)
 
     def add_edge(self, first: int, second: int, shared: int) -> None:
-        if second not in self.neighbours(np.array([first])):
+        if max(first, second) >= self.frozen and second not in self.neighbours(np.array([first])):
             self.edges.append(1, first=first, second=second, shared=shared)
 
     def neighbours(self, keyframes: Array) -> Array:
@@ -121,6 +152,7 @@ class Map:
 
     def remove_landmarks(self, rows: Array) -> None:
         """Their rows stay until `compact`."""
+        rows = rows[~self.is_frozen(rows)]
         self.landmarks["alive"][rows] = False
         for landmark_id in self.landmarks["id"][rows].tolist():
             self._landmark_rows.pop(landmark_id, None)
@@ -202,7 +234,7 @@ class Map:
         rows = _rows_with(self.landmarks["host"], keyframes, len(self.keyframes))
         _carry(motion, rows, *(self.landmarks[name] for name in ("host", "position_m", "spread_m", "axes_m")))
 
-    def _rows_of(self, ids: Array) -> tuple[Array, Array]:
+    def landmark_rows(self, ids: Array) -> tuple[Array, Array]:
         """The rows of the ids that are still in the map, and which ids those are."""
         rows = np.fromiter(map(self._landmark_rows.get, ids.tolist(), repeat(-1)), np.int64, len(ids))
         return rows[rows >= 0], rows >= 0

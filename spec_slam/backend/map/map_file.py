@@ -3,12 +3,11 @@
 A save rewrites only the blocks that changed, in one transaction, so it is both quick and all-or-nothing.
 """
 
-import fcntl
 import os
 import sqlite3
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, closing
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +15,7 @@ import numpy as np
 from spec_slam.backend.map.map import Map
 from spec_slam.errors import InputError, OutputError
 from spec_slam.geometry.poses import Array
+from spec_slam.io.output import Lock, set_aside
 from spec_slam.types.snapshot import content_id
 
 VERSION = 2
@@ -35,45 +35,48 @@ _SCHEMA = f"""
 
 
 class MapWriter:
-    """Keeps one file up to date. The first save replaces whatever is there."""
+    """Keeps one file up to date, and locked. The first save replaces the file that was there when this was made."""
 
     def __init__(self, path: Path) -> None:
-        self.path, self._locks = path, ExitStack()
+        self.path, self._lock = path, Lock(path) if path.exists() else None
         self._written: dict[tuple[str, int], int] | None = None
         self._numbering = -1
-        if path.exists():
-            self._lock(path)
 
     def save(self, world: Map) -> None:
-        partial = self.path.with_name(f"{self.path.name}.{os.getpid()}.partial")
+        positions_m = world.landmarks["position_m"][world.landmarks["alive"]]
+        if not (np.isfinite(world.keyframes["T_map_camera"]).all() and np.isfinite(positions_m).all()):
+            raise OutputError(f"cannot save the map to {self.path}: some of its positions are not numbers")
         try:
-            if self._written is not None and self.path.exists():
+            if self._written is not None and self._owns_file():
                 self._written = _write(self.path, world, self._written, world.landmark_numbering == self._numbering)
-                self._numbering = world.landmark_numbering
-                return
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            try:
-                written = _write(partial, world, None, False)
-                self._lock(partial)
-                # A journal that a killed writer left would be played back into the new file.
-                self.path.with_name(f"{self.path.name}-journal").unlink(missing_ok=True)
-                partial.replace(self.path)
-                self._written, self._numbering = written, world.landmark_numbering
-            finally:
-                partial.unlink(missing_ok=True)
+            else:
+                self._write_anew(world)
+            self._numbering = world.landmark_numbering
         except (OSError, sqlite3.Error) as error:
             raise OutputError(f"cannot save the map to {self.path}: {error}") from None
 
     def close(self) -> None:
-        self._locks.close()
+        if self._lock:
+            self._lock.release()
 
-    def _lock(self, path: Path) -> None:
+    def _owns_file(self) -> bool:
+        return self._lock is not None and self._lock.holds(self.path)
+
+    def _write_anew(self, world: Map) -> None:
+        partial = self.path.with_name(f"{self.path.name}.{os.getpid()}.partial")
+        self.path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            fcntl.flock(self._locks.enter_context(path.open("rb")), fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise OutputError(f"{path} is being written by another run; stop that one, or only localise") from None
-        except OSError as error:
-            raise OutputError(f"cannot save the map to {path}: {error.strerror}") from None
+            written = _write(partial, world, None, False)
+            lock = Lock(partial)
+            if not self._owns_file():
+                set_aside(self.path.parent, [self.path])
+            # A journal that a killed writer left would be played back into the new file.
+            self.path.with_name(f"{self.path.name}-journal").unlink(missing_ok=True)
+            partial.replace(self.path)
+            self.close()
+            self._lock, self._written = lock, written
+        finally:
+            partial.unlink(missing_ok=True)
 
 
 def read_map(path: Path) -> Map:

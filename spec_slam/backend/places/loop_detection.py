@@ -31,18 +31,23 @@ class LoopDetector:
     def is_undecided(self) -> bool:
         return self._unconfirmed is not None
 
+    @property
+    def needed_ids(self) -> set[int]:
+        """The keyframes that must not be culled yet."""
+        return {self._unconfirmed.keyframe_id, self._unconfirmed.partner_id} if self._unconfirmed else set()
+
     def hint(self, T_map_camera: Array) -> None:
         """Roughly where the next sub-map starts."""
         self._hint, self._hint_left, self._unconfirmed = T_map_camera, _HINT_KEYFRAMES, None
         self._gaps.forget_last()
 
     def refute(self, here: Array, there: Array) -> None:
-        """Records a false match between two sets of keyframes, so that it is not made again."""
-        self._refuted.append((self._map.keyframes["id"][here], self._map.keyframes["id"][there]))
+        """Records a false match between two sets of keyframe ids, so that it is not made again."""
+        self._refuted.append((here, there))
 
     def detect(self, row: int, keyframe: Keyframe, connected: Array) -> Loop | None:
         """A loop counts once two keyframes agree on it. The `connected` landmarks are reached without one."""
-        if self._unconfirmed and row - self._unconfirmed.keyframe > _CONFIRM_WITHIN:
+        if self._unconfirmed and row - self._map.keyframe_row(self._unconfirmed.keyframe_id) > _CONFIRM_WITHIN:
             self._unconfirmed = None
         self._hint_left -= 1
         self._gaps.note(keyframe)
@@ -59,7 +64,7 @@ class LoopDetector:
     def _partners(self, row: int, keyframe: Keyframe, connected: Array) -> list[int]:
         """Candidates: the last unconfirmed match, the best by descriptors, and the one that should be in view."""
         partners = [
-            self._unconfirmed.partner if self._unconfirmed else None,
+            self._map.keyframe_row(self._unconfirmed.partner_id) if self._unconfirmed else None,
             self._index.best_keyframe(keyframe.features["descriptor"], connected),
             self._nearest_view(row, keyframe, connected),
         ]
@@ -85,34 +90,33 @@ class LoopDetector:
 
     def _correction(self, loop: Loop, keyframe: int) -> Array:
         """The motion that the loop asks of a keyframe near its own."""
-        poses = self._map.keyframes["T_map_camera"]
-        moved = (
-            poses[loop.partner]
-            @ loop.T_partner_camera
-            @ scaled(invert(poses[loop.keyframe]) @ poses[keyframe], loop.scale_factor)
-        )
+        poses, (row, partner) = self._map.keyframes["T_map_camera"], loop.rows(self._map)
+        moved = poses[partner] @ loop.T_partner_camera @ scaled(invert(poses[row]) @ poses[keyframe], loop.scale_factor)
         return invert(poses[keyframe]) @ moved
 
     def _is_plausible(self, loop: Loop, is_ranged: bool) -> bool:
         """Rejects a loop whose correction is larger than the odometry's drift could be."""
-        keyframes, (submap, expected) = self._map.keyframes, self._expected(loop.keyframe)
-        nearby = keyframes["id"][self._map.covisible(loop.keyframe)[0]]
-        if any(keyframes["id"][loop.partner] in there and np.isin(nearby, here).any() for here, there in self._refuted):
+        row, partner = loop.rows(self._map)
+        keyframes, (submap, expected) = self._map.keyframes, self._expected(row)
+        nearby = keyframes["id"][self._map.covisible(row)[0]]
+        if any(loop.partner_id in there and np.isin(nearby, here).any() for here, there in self._refuted):
             return False
-        if submap != keyframes["submap"][loop.partner]:
+        if submap != keyframes["submap"][partner]:
+            if partner < self._map.frozen and keyframes["submap"][partner] != self._map.home:
+                return False  # a later join with the main map would have to move that frozen sub-map
             return not self._gaps.contradict(loop)
-        turn_rad, shift_m = separation(expected, keyframes["T_map_camera"][loop.partner] @ loop.T_partner_camera)
-        if submap != keyframes["submap"][loop.keyframe]:
+        turn_rad, shift_m = separation(expected, keyframes["T_map_camera"][partner] @ loop.T_partner_camera)
+        if submap != keyframes["submap"][row]:
             return shift_m < _HINT_REACH_M
-        travelled_m = path_length_m(self._map, loop.keyframe, loop.partner)
-        sigma_m = np.sqrt(keyframes["covariance"][loop.keyframe, 3:, 3:].trace())  # large after a blind stretch
+        travelled_m = path_length_m(self._map, row, partner)
+        sigma_m = np.sqrt(keyframes["covariance"][row, 3:, 3:].trace())  # large after a blind stretch
         drift_m = (_RANGED_DRIFT_M_PER_M if is_ranged else _SCALE_DRIFT_M_PER_M) * travelled_m
         within_reach = shift_m < _DRIFT_M + drift_m + _DRIFT_DEVIATIONS * sigma_m
         return bool(within_reach and turn_rad < _DRIFT_RAD + _DRIFT_RAD_PER_M * travelled_m)
 
     def _agree(self, earlier: Loop, loop: Loop) -> bool:
-        submap = self._map.keyframes["submap"]
-        if submap[earlier.keyframe] != submap[loop.keyframe] or submap[earlier.partner] != submap[loop.partner]:
+        submap, (row, partner) = self._map.keyframes["submap"], loop.rows(self._map)
+        if (submap[list(earlier.rows(self._map))] != submap[[row, partner]]).any():
             return False
-        turn_rad, shift_m = separation(self._correction(earlier, loop.keyframe), self._correction(loop, loop.keyframe))
+        turn_rad, shift_m = separation(self._correction(earlier, row), self._correction(loop, row))
         return shift_m < _AGREE_M and turn_rad < _AGREE_RAD

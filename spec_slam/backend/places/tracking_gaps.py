@@ -6,9 +6,8 @@ from spec_slam.backend.graph.pose_graph import path_length_m
 from spec_slam.backend.map.map import Map
 from spec_slam.backend.places.verification import Loop
 from spec_slam.geometry.poses import invert, separation
-from spec_slam.types.messages import Keyframe
+from spec_slam.types.messages import GAP_DEVIATIONS, Keyframe
 
-_DEVIATIONS = 2.0
 _DRIFT_M_PER_M = 0.02
 _SAME_HEADING_RAD, _LEAST_SLIP_M = 0.5, 1.5
 
@@ -23,7 +22,7 @@ class TrackingGaps:
     def note(self, keyframe: Keyframe) -> None:
         variance_m2 = keyframe.covariance[3, 3]  # zero from a tracker that has only just started
         if keyframe.is_ranged and self._segment not in (None, keyframe.segment) and variance_m2:
-            self._reach_m[keyframe.segment] = _DEVIATIONS * float(np.sqrt(variance_m2))
+            self._reach_m[keyframe.segment] = GAP_DEVIATIONS * float(np.sqrt(variance_m2))
         self._segment = keyframe.segment
 
     def forget_last(self) -> None:
@@ -35,10 +34,10 @@ class TrackingGaps:
 
         One that turns, or goes only a little way, is allowed, since a recording may have been cut.
         """
-        world, keyframes = self._map, self._map.keyframes
+        world, keyframes, (row, partner) = self._map, self._map.keyframes, loop.rows(self._map)
         poses, submap, segment = keyframes["T_map_camera"], keyframes["submap"], keyframes["segment"]
-        T_joined_here = poses[loop.partner] @ loop.T_partner_camera @ invert(poses[loop.keyframe])
-        sides = {submap[loop.keyframe]: (T_joined_here, loop.keyframe), submap[loop.partner]: (np.eye(4), loop.partner)}
+        T_joined_here = poses[partner] @ loop.T_partner_camera @ invert(poses[row])
+        sides = {submap[row]: (T_joined_here, row), submap[partner]: (np.eye(4), partner)}
         for last in np.flatnonzero(segment[1:] != segment[:-1]).tolist():
             first = last + 1
             is_known = segment[first] in self._reach_m and keyframes["metric"][last]

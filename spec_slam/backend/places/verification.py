@@ -22,15 +22,18 @@ _CELLS_ACROSS, _BUSY_CELL = 6, 8
 
 @dataclass(frozen=True)
 class Loop:
-    keyframe: int
-    partner: int
+    keyframe_id: int
+    partner_id: int
     T_partner_camera: Array
     scale_factor: float
     """How much larger the partner's side has this place. Only a single camera's scale drifts."""
-    landmarks: Array
     observations: Array
+    """The keyframe's, of landmarks on the partner's side."""
     support: float
     """Inliers, each counted by its trust."""
+
+    def rows(self, world: Map) -> tuple[int, int]:
+        return world.keyframe_row(self.keyframe_id), world.keyframe_row(self.partner_id)
 
 
 def verify(world: Map, row: int, partner: int, keyframe: Keyframe, connected: Array) -> Loop | None:
@@ -54,9 +57,9 @@ def verify(world: Map, row: int, partner: int, keyframe: Keyframe, connected: Ar
     scale_factor = 1.0 if keyframe.is_ranged else _scale_factor(world, row, landmarks, location.T_world_camera)
     if scale_factor is None:
         return None
-    return Loop(
-        row, partner, T_partner_camera, scale_factor, landmarks, features["observation"][location.features], support
-    )
+    observations = features["observation"][location.features]
+    observations["id"] = world.landmarks["id"][landmarks]
+    return Loop(keyframe.id, int(world.keyframes["id"][partner]), T_partner_camera, scale_factor, observations, support)
 
 
 def _scale_factor(world: Map, row: int, landmarks: Array, T_map_camera: Array) -> float | None:

@@ -40,6 +40,9 @@ class DepthReader:
         readings = sample[(sample > _NEAREST_M) & (sample < max_depth_m)]
         self._typical_m = median(readings) if len(readings) else None
 
+    def set_motion(self, T_depth_camera: Array) -> None:
+        self.T_depth_camera = T_depth_camera
+
     def planes(self, rays: Array, step_px: int = 1) -> Planes:
         if self._typical_m is None:
             return no_planes(len(rays))

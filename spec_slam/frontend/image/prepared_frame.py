@@ -10,7 +10,7 @@ from spec_slam.frontend.image.pyramid import Pyramid
 from spec_slam.frontend.image.sensor_noise import SensorNoise
 from spec_slam.frontend.image.stereo import StereoReader
 from spec_slam.geometry.camera import at_unit_depth, points_at
-from spec_slam.geometry.poses import Array, retract_points
+from spec_slam.geometry.poses import Array, from_twist, retract_points
 from spec_slam.types.frame import Frame
 from spec_slam.types.messages import FEATURE, OBSERVATION
 from spec_slam.uncertainty.network import Mask, UncertaintyNetwork
@@ -35,6 +35,15 @@ class PreparedFrame:
         self._network, self.is_masked = network, network is not None
         self.skew = np.zeros(6)
         """See frontend.rolling_shutter. Points and observations are as at the instant of the middle row."""
+
+    def set_skew(self, skew: Array) -> None:
+        self.skew = skew
+
+    def set_velocity(self, velocity: Array) -> None:
+        """For depth that was not taken at the same instant as the image."""
+        delay_ns = self.frame.stamp_ns - (self.frame.depth_stamp_ns or self.frame.stamp_ns)
+        if delay_ns and isinstance(self.depth, DepthReader):
+            self.depth.set_motion(from_twist(velocity * delay_ns * 1e-9))
 
     @cached_property
     def mask(self) -> Mask:

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from scipy.linalg import block_diag
 
 from spec_slam.geometry.camera import at_unit_depth
 from spec_slam.geometry.poses import Array, fit_rigid, from_twist, make_pose, scaled, to_twist
-from spec_slam.solvers.residuals import linearise
+from spec_slam.solvers.residuals import linearise, squared_lengths
+from spec_slam.solvers.schur import Linearisation, solve_jointly, solve_points
 from spec_slam.types.messages import OBSERVATION
 
 _TOLERANCE_PX = 1.5
@@ -70,37 +70,30 @@ def refined(
 ) -> tuple[TwoViews, float]:
     """Bundle adjustment over several views, the second view last, and its robust cost.
 
-    `shares` say how far along the way each view is. Inverse depths are eliminated, each being a single number.
+    `shares` say how far along the way each view is.
     """
     sights, inverse_depth = at_unit_depth(first), np.maximum(views.inverse_depth, _FARTHEST)
     poses = [from_twist(share * to_twist(views.T_second_first)) for share in shares]
     observations = np.zeros((len(later), len(first)), OBSERVATION)
     observations["ray"], observations["ray_covariance"] = later, [sigma**2, 0, sigma**2]
+    view, point = np.divmod(np.arange(observations.size), len(first))
     for widening in _KERNELS:
         # Scaling a point by its inverse depth keeps its ray, and keeps distant points finite.
         parts = [
             linearise(sights @ pose[:3, :3].T + inverse_depth[:, None] * pose[:3, 3], seen)
             for pose, seen in zip(poses, observations, strict=True)
         ]
-        residuals, by_pose = (np.array(each)[:, :, :2] for each in zip(*parts, strict=True))
-        by_depth = np.einsum("vnij,vj->vni", by_pose[..., 3:], np.array(poses)[:, :3, 3])
-        by_pose[..., 3:] *= inverse_depth[:, None, None]
-        chi2 = (residuals**2).sum(2).mean(0)
-        weights = 1 / (1 + chi2 / (2 * widening))
-        depth_hessian = weights * (by_depth**2).sum((0, 2)) + 1e-3
-        coupling = (
-            (weights[:, None] * np.einsum("vnij,vni->vnj", by_pose, by_depth))
-            .transpose(1, 0, 2)
-            .reshape(len(first), -1)
-        )
-        depth_gradient = weights * (by_depth * residuals).sum((0, 2))
-        rows = (by_pose * np.sqrt(weights)[:, None, None]).reshape(len(later), -1, 6)
-        information = block_diag(*rows.transpose(0, 2, 1) @ rows) - coupling.T / depth_hessian @ coupling
-        gradient = np.einsum("vnij,vni,n->vj", by_pose, residuals, weights).ravel() - coupling.T @ (
-            depth_gradient / depth_hessian
-        )
-        step = -np.linalg.solve(information + np.eye(len(gradient)), gradient)  # the damping also holds the scale
-        poses = [from_twist(twist) @ pose for twist, pose in zip(step.reshape(-1, 6), poses, strict=True)]
-        inverse_depth = np.maximum(inverse_depth - (depth_gradient + coupling @ step) / depth_hessian, _FARTHEST)
+        residuals, by_pose = (np.concatenate(each) for each in zip(*parts, strict=True))
+        by_point = np.zeros((len(point), 3, 3))  # inverse depth is a point's only unknown
+        by_point[..., 0] = np.einsum("nij,nj->ni", by_pose[..., 3:], np.array(poses)[view, :3, 3])
+        by_pose[..., 3:] *= inverse_depth[point, None, None]
+        chi2 = squared_lengths(residuals).reshape(len(later), -1).mean(0)
+        weights = np.tile(1 / (1 + chi2[point, None] / (2 * widening)), 3)
+        system = Linearisation(point, residuals, weights, by_pose, by_point)
+        # The poses' damping also holds the scale.
+        alone = solve_points(system, np.full(len(first), 1e-3))
+        twists, steps = solve_jointly(system, alone, np.arange(len(point)), view, np.ones((len(later), 6)))
+        poses = [from_twist(twist) @ pose for twist, pose in zip(twists, poses, strict=True)]
+        inverse_depth = np.maximum(inverse_depth + steps[:, 0], _FARTHEST)
     pose = scaled(poses[-1], 1 / np.linalg.norm(poses[-1][:3, 3]))
     return _triangulated(first, later[-1], pose, 3 * sigma), float(np.log1p(chi2 / 2).mean())

@@ -2,17 +2,17 @@
 
 import numpy as np
 
-from spec_slam.frontend.landmarks.local_map import LocalMap
 from spec_slam.frontend.pose_estimate import PoseEstimate
+from spec_slam.geometry.poses import Array
 from spec_slam.solvers.residuals import linearise
 
 _UNSURE_SHARE = 0.05  # of the range
 _POSE_ERROR_PX = 0.7
 
 
-def update_depth_filters(local_map: LocalMap, estimate: PoseEstimate, focal_px: float) -> None:
+def update_depth_filters(landmarks: Array, estimate: PoseEstimate, focal_px: float) -> None:
     """One filter update each, in inverse range."""
-    landmarks, points = local_map.landmarks, estimate.points
+    points = estimate.points
     spread_m = landmarks["spread_m"][estimate.rows] @ estimate.T_odom_camera[:3, :3]
     outward = np.einsum("ni,ni->n", spread_m, points) / np.einsum("ni,ni->n", points, points)
     unsure = estimate.inliers & (outward > _UNSURE_SHARE)

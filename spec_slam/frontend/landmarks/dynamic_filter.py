@@ -7,10 +7,10 @@ from scipy.spatial.distance import cdist
 
 from spec_slam.frontend.image.prepared_frame import PreparedFrame
 from spec_slam.frontend.landmarks.patch_search import Search, search
-from spec_slam.geometry.poses import Array, invert, separation
+from spec_slam.geometry.poses import Array, invert, view_change_rad
 from spec_slam.solvers.matching import nearest_distances
 
-_FRAMES, _MUCH_THE_SAME_RAD, _NEAR = 4, 0.08, 1.5
+_FRAMES, _MUCH_THE_SAME_RAD = 4, 0.08
 _BORDER_PX = 12
 _FAINT = 5.0  # grey levels over three pixels, in a patch's weaker direction
 _DISPLACED_PX, _SIGMAS = 0.5, 3.0
@@ -25,6 +25,11 @@ class DynamicFilter:
         self._frames: deque[tuple[PreparedFrame, Array]] = deque(maxlen=_FRAMES + 1)
         self._known_dynamic: deque[tuple[int, Array]] = deque(maxlen=4)
         """Stamps, and the descriptors of corners that moved then."""
+
+    @property
+    def last(self) -> tuple[PreparedFrame, Array] | None:
+        """The last frame whose pose vision gave, with that pose."""
+        return self._frames[-1] if self._frames else None
 
     def remember(self, prepared: PreparedFrame, T_odom_camera: Array) -> None:
         self._frames.append((prepared, T_odom_camera))
@@ -47,7 +52,7 @@ class DynamicFilter:
     def _earlier(self) -> tuple[PreparedFrame, Array]:
         """The oldest frame with a similar pose. A longer interval reveals slower motion."""
         *older, previous, (_, pose) = self._frames
-        alike = (each for each in older if np.dot(separation(pose, each[1]), (1, 1 / _NEAR)) < _MUCH_THE_SAME_RAD)
+        alike = (each for each in older if view_change_rad(pose, each[1]) < _MUCH_THE_SAME_RAD)
         return next(alike, previous)
 
     def _match_known_dynamic(self, prepared: PreparedFrame, descriptors: Array) -> Array:

@@ -2,11 +2,9 @@
 
 import numpy as np
 
-from spec_slam.frontend.image.prepared_frame import PreparedFrame
-from spec_slam.frontend.landmarks.local_map import LocalMap
 from spec_slam.frontend.pose_estimate import PoseEstimate
 from spec_slam.geometry.poses import Array
-from spec_slam.solvers.residuals import ray_chi2
+from spec_slam.solvers.residuals import squared_lengths
 from spec_slam.uncertainty.trust import slide_px2
 
 _WANDER_RATE, _DEPTH_RATE, _NETWORK_RATE = 0.1, 0.1, 0.3
@@ -14,9 +12,9 @@ _EXPECTED_CHI2, _CONFLICT_CHI2 = 2.0, 12.0
 _LONGEST_RECORD = 400
 
 
-def note_sightings(local_map: LocalMap, estimate: PoseEstimate) -> None:
+def note_sightings(evidence: Array, tracks: Array, estimate: PoseEstimate) -> None:
     """Counts each landmark's hits and misses."""
-    tracks, evidence, good = local_map.tracks, local_map.landmarks["evidence"], estimate.rows[estimate.inliers]
+    good = estimate.rows[estimate.inliers]
     tracks["support"] = 0
     tracks["support"][good] = estimate.supports[estimate.inliers]
     missed = estimate.tried[tracks["support"][estimate.tried] == 0]
@@ -30,18 +28,17 @@ def note_sightings(local_map: LocalMap, estimate: PoseEstimate) -> None:
     evidence["misses"][faded] /= 2
 
 
-def note_consistency(local_map: LocalMap, estimate: PoseEstimate, prepared: PreparedFrame) -> None:
+def note_consistency(evidence: Array, estimate: PoseEstimate, pixel_sigma_px: float) -> None:
     """Raises a landmark's variance while its residuals exceed it, and lowers it while they do not."""
-    evidence = local_map.landmarks["evidence"]
     seen = evidence[estimate.rows]
-    variance_px2 = prepared.noise.pixel_sigma_px**2 + slide_px2(seen)
-    surprise = np.minimum(ray_chi2(estimate.solution.residuals), 50) / _EXPECTED_CHI2 - 1
+    variance_px2 = pixel_sigma_px**2 + slide_px2(seen)
+    surprise = np.minimum(squared_lengths(estimate.solution.residuals), 50) / _EXPECTED_CHI2 - 1
     evidence["wander_px2"][estimate.rows] = np.clip(seen["wander_px2"] + _WANDER_RATE * surprise * variance_px2, 0, 25)
     has_depth = estimate.weighted["inverse_depth_weight_m"] > 0
     conflict = estimate.solution.residuals[:, 2] ** 2 > _CONFLICT_CHI2
     evidence["depth_conflict"][estimate.rows] += _DEPTH_RATE * has_depth * (conflict - seen["depth_conflict"])
 
 
-def note_view_dependence(local_map: LocalMap, rows: Array, view_dependence: Array) -> None:
-    known = local_map.landmarks["evidence"]["view_dependence"]
+def note_view_dependence(evidence: Array, rows: Array, view_dependence: Array) -> None:
+    known = evidence["view_dependence"]
     known[rows] += _NETWORK_RATE * (view_dependence - known[rows])

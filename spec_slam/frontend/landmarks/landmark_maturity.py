@@ -4,7 +4,7 @@ import numpy as np
 
 from spec_slam.geometry.poses import Array, invert, transform
 from spec_slam.solvers.pose import PoseSolution, solve_pose
-from spec_slam.solvers.residuals import linearise, ray_chi2
+from spec_slam.solvers.residuals import linearise, squared_lengths
 
 _MATURE_HITS = 4
 _MIN_MATURE, _HARMLESS_SHARE = 12, 0.05
@@ -31,5 +31,5 @@ def solve_mature_first(
     first = solve_pose(points, observations, T_odom_guess, phase, skew_sigma, used=mature)
     jacobian = linearise(transform(invert(first.T_world_camera), points), observations)[1].reshape(-1, 6)
     variances = 1 + (jacobian @ first.covariance * jacobian).sum(1).reshape(-1, 3)
-    agrees = ray_chi2(first.residuals / np.sqrt(variances)) < _AGREEMENT_CHI2
+    agrees = squared_lengths(first.residuals / np.sqrt(variances)) < _AGREEMENT_CHI2
     return solve_pose(points, observations, first.T_world_camera, phase, skew_sigma, used=mature | agrees)

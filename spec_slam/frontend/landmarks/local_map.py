@@ -2,6 +2,9 @@
 
 import numpy as np
 
+from spec_slam.frontend.landmarks import evidence
+from spec_slam.frontend.landmarks.depth_filter import update_depth_filters
+from spec_slam.frontend.pose_estimate import PoseEstimate
 from spec_slam.geometry.poses import Array, invert, scaled
 from spec_slam.types.messages import LANDMARK, PLACEMENT, MapUpdate, move_landmarks
 
@@ -28,6 +31,19 @@ class LocalMap:
         tracks["support"] = _NEW_SUPPORT
         self.landmarks = _joined(self.landmarks, landmarks)[-_MAX_LANDMARKS:]
         self.tracks = _joined(self.tracks, tracks)[-_MAX_LANDMARKS:]
+
+    def move(self, T_new_old: Array) -> None:
+        move_landmarks(self.landmarks, T_new_old)
+
+    def note_frame(self, estimate: PoseEstimate, focal_px: float) -> None:
+        update_depth_filters(self.landmarks, estimate, focal_px)
+        evidence.note_sightings(self.landmarks["evidence"], self.tracks, estimate)
+
+    def note_consistency(self, estimate: PoseEstimate, pixel_sigma_px: float) -> None:
+        evidence.note_consistency(self.landmarks["evidence"], estimate, pixel_sigma_px)
+
+    def note_view_dependence(self, rows: Array, view_dependence: Array) -> None:
+        evidence.note_view_dependence(self.landmarks["evidence"], rows, view_dependence)
 
     def absorb(self, update: MapUpdate, T_map_odom: Array, next_id: int) -> None:
         """Takes the back end's landmarks, and keeps those made since the keyframe that it answered."""

@@ -7,7 +7,7 @@ from spec_slam.errors import InputError
 from spec_slam.geometry.poses import Array, invert
 from spec_slam.io.calibration import Calibration, read_calibration, read_sensor_yaml, rigid_pose
 from spec_slam.io.datasets.folder import ImageList, Layout, in_order, read_imu
-from spec_slam.io.text_files import read_lines
+from spec_slam.io.text_files import read_fields
 
 
 def read_euroc(folder: Path, calibration: Calibration | None) -> Layout:
@@ -34,9 +34,9 @@ def mounting(sensor: Path) -> Array:
 
 def _read_list(sensor: Path) -> ImageList:
     entries = []
-    for place, line in read_lines(sensor / "data.csv"):
-        stamp, _, name = (part.strip() for part in line.partition(","))
+    for place, fields in read_fields(sensor / "data.csv"):
+        stamp, name, *_ = *fields, ""
         if not (stamp.isdecimal() and len(stamp) < 20 and int(stamp) < 2**63 and name):
-            raise InputError(f"{place}: got {line[:60]!r}; expected nanoseconds, a comma and a file name")
+            raise InputError(f"{place}: got {','.join(fields)[:60]!r}; expected nanoseconds, a comma and a file name")
         entries.append((int(stamp), sensor / "data" / name))
     return in_order(entries, sensor / "data.csv")

@@ -14,7 +14,7 @@ from spec_slam.io.calibration import Calibration
 from spec_slam.io.images import DEPTH, in_metres, read_image
 from spec_slam.io.recording import Recording, choose_sensor
 from spec_slam.io.sync.imu_feed import RecordedImu
-from spec_slam.io.text_files import read_rows
+from spec_slam.io.text_files import read_columns, read_rows
 from spec_slam.types.frame import Frame, RightImage
 from spec_slam.types.trajectory import SAME_INSTANT_NS, nearest_stamps
 
@@ -103,6 +103,7 @@ def in_order(entries: ImageList, path: Path) -> ImageList:
 
 
 def read_imu(path: Path, seconds_per_unit: float) -> Array:
-    samples = np.array(read_rows(path, 7, "a time, 3 angular velocities and 3 accelerations")).reshape(-1, 7)
+    read = read_columns if path.suffix == ".csv" else read_rows
+    samples = np.reshape(read(path, 7, "a time, 3 angular velocities and 3 accelerations"), (-1, 7))
     samples[:, 0] *= seconds_per_unit
     return samples[np.argsort(samples[:, 0], kind="stable")]

@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 from spec_slam.errors import InputError
 from spec_slam.geometry.poses import Array
 from spec_slam.io.datasets.euroc import mounting
-from spec_slam.io.text_files import read_rows
+from spec_slam.io.text_files import read_columns, read_rows
 from spec_slam.types.trajectory import Trajectory
 
 _log = logging.getLogger(__name__)
@@ -24,7 +24,7 @@ def read_truth(folder: Path) -> Trajectory | None:
             rows = _finite_rows(folder / "groundtruth.txt", 8)
             return _in_order(1e9 * rows[:, 0], _poses(rows[:, 1:4], rows[:, 4:]))
         if euroc.exists():
-            rows = _finite_rows(euroc, 17)
+            rows = _finite_rows(euroc, 8)
             T_world_body = _poses(rows[:, 1:4], rows[:, [5, 6, 7, 4]])
             return _in_order(rows[:, 0], T_world_body @ mounting(euroc.parents[1] / "cam0"))
         if kitti.exists():
@@ -37,7 +37,8 @@ def read_truth(folder: Path) -> Trajectory | None:
 
 
 def _finite_rows(path: Path, width: int) -> Array:
-    table = np.reshape(read_rows(path, width), (-1, width))
+    read = read_columns if path.suffix == ".csv" else read_rows
+    table = np.reshape(read(path, width, str(width)), (-1, width))
     return table[np.isfinite(table).all(1)]
 
 

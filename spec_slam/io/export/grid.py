@@ -4,7 +4,7 @@ from pathlib import Path
 
 import cv2
 
-from spec_slam.io.text_files import yaml_text
+from spec_slam.io.documents import yaml_text
 from spec_slam.types.grid import Grid
 
 

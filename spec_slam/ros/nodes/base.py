@@ -5,6 +5,7 @@ import logging
 import os
 import signal
 import sys
+import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
@@ -21,12 +22,13 @@ from rclpy.signals import SignalHandlerOptions
 from spec_slam.config import Config
 from spec_slam.errors import SpecSlamError, naming_missing_extras
 from spec_slam.runtime.exit_status import REFUSED
-from spec_slam.runtime.signals import STOP_SIGNALS
+from spec_slam.runtime.signals import stop_signals
 
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 # Replayed to a node that starts late.
 BACKLOG = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
+_FAULT_STANDS_S = 3.0
 _RCLPY_PARAMETERS = ("use_sim_time", "start_type_description_service", "qos_overrides.")
 
 
@@ -36,7 +38,7 @@ class SlamNode(Node):
 
     def __init__(self, name: str) -> None:
         super().__init__(name, automatically_declare_parameters_from_overrides=True)
-        self.stopping = Event()
+        self.stopping, self._fault, self._fault_s = Event(), "", 0.0
         self._job: Callable[[], None] | None = None
         self._work: Future[None] | None = None
         given = {key: each.value for key, each in self.get_parameters_by_prefix("").items()}
@@ -50,10 +52,20 @@ class SlamNode(Node):
                 key, value, ParameterDescriptor(description=setting.metadata["meaning"], read_only=key != "map.path")
             )
 
-    def finish(self) -> None:
+    def finish(self, error: BaseException | None) -> None:
         """Called once spinning has ended, while topics still work."""
         if self._work:
             self._work.result()
+
+    def report_fault(self, text: str) -> None:
+        """It is logged when it begins, and stands in the diagnostics while it keeps being reported."""
+        if text != self.fault:
+            self.get_logger().error(text)
+        self._fault, self._fault_s = text, time.monotonic()
+
+    @property
+    def fault(self) -> str:
+        return self._fault if time.monotonic() - self._fault_s < _FAULT_STANDS_S else ""
 
     def work_on(self, job: Callable[[], None]) -> None:
         """It will run on a thread of its own, so that callbacks go on. The node stops when it does."""
@@ -70,7 +82,7 @@ class SlamNode(Node):
                 executor.spin_once(timeout_sec=0.1)
         finally:
             self.stopping.set()
-            self.finish()
+            self.finish(sys.exception())
 
 
 class CameraNode(SlamNode):
@@ -104,7 +116,7 @@ def spin(make_node: type[SlamNode], name: str) -> int:
             constructing.clear()
             sys.exit(0)
 
-    for number in STOP_SIGNALS:
+    for number in stop_signals():
         signal.signal(number, on_signal)
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     logging.getLogger("spec_slam").addHandler(_ToRosLog("spec_slam"))

@@ -9,6 +9,7 @@ from visualization_msgs.msg import MarkerArray
 from spec_slam.ros import convert, topics
 from spec_slam.ros.nodes.base import LATCHED
 from spec_slam.ros.nodes.mapper import MapperNode
+from spec_slam.ros.transport.envelope import packed
 from spec_slam.types.mesh import Mesh
 
 _STEP_S = 0.5
@@ -67,7 +68,7 @@ class DenseNode(MapperNode):
         found = segment(mesh, self.cache, self._mapper.voxel_m)
         self.cache.shiny = found.patches[found.shiny()]
         self._unshown[topics.FINISHES] = found.applied_to(mesh).by_finish()
-        self._patches.publish(convert.packed(found.for_the_map(self.cache)))
+        self._patches.publish(packed(found.for_the_map(self.cache)))
 
     def _publish_markers(self) -> None:
         for topic, publisher in self._markers.items():

@@ -11,6 +11,7 @@ from std_msgs.msg import Header, UInt8MultiArray
 
 from spec_slam.ros import convert, topics
 from spec_slam.ros.nodes.base import LATCHED, SlamNode
+from spec_slam.ros.transport.envelope import packed, subscribe, subscribe_to_bytes
 from spec_slam.ros.transport.internal import Wanted
 from spec_slam.types.snapshot import SnapshotIndex
 from spec_slam.types.snapshot_cache import SnapshotCache
@@ -28,18 +29,18 @@ class MapperNode(SlamNode):
         self._asked, self._asked_s = set[int](), 0.0
         self._wanted = self.create_publisher(UInt8MultiArray, topics.WANTED, 2)
         self._diagnostics = self.create_publisher(DiagnosticArray, topics.DIAGNOSTICS, 10)
-        self.create_subscription(UInt8MultiArray, topics.SNAPSHOT_INDEX, self._on_index, LATCHED)
-        self.create_subscription(UInt8MultiArray, topics.SNAPSHOTS, self._on_snapshot, 4 * Wanted.MOST)
+        subscribe(self, SnapshotIndex, topics.SNAPSHOT_INDEX, self._indices.append, LATCHED)
+        subscribe_to_bytes(self, topics.SNAPSHOTS, self._arrivals.append, 4 * Wanted.MOST)
 
     def step(self) -> dict[str, object]:
         """A short stretch of work. Gives the figures for the diagnostics."""
         raise NotImplementedError
 
-    def finish(self) -> None:
+    def finish(self, error: BaseException | None) -> None:
         """A mapper holds nothing that the map lacks, so a long step is not waited for."""
         if self._work and not wait([self._work], _PATIENCE_S).done:
             os._exit(0)
-        super().finish()
+        super().finish(error)
 
     def header(self) -> Header:
         return convert.header(self._stamp_ns, self.config.ros.map_frame)
@@ -59,12 +60,6 @@ class MapperNode(SlamNode):
                     convert.diagnostics(now_ns, self.get_name(), DiagnosticStatus.OK, "mapping", figures)
                 )
 
-    def _on_index(self, message: UInt8MultiArray) -> None:
-        self._indices.append(SnapshotIndex.from_bytes(message.data))
-
-    def _on_snapshot(self, message: UInt8MultiArray) -> None:
-        self._arrivals.append(message.data.tobytes())
-
     def _take_news(self) -> None:
         if self._indices:
             self._stamp_ns = (snapshot_index := self._indices.pop()).stamp_ns
@@ -74,4 +69,4 @@ class MapperNode(SlamNode):
         self._asked.intersection_update(missing)
         if missing and (not self._asked or time.monotonic() - self._asked_s > _ASK_AGAIN_S):
             self._asked, self._asked_s = set(missing[: Wanted.MOST]), time.monotonic()
-            self._wanted.publish(convert.packed(Wanted(np.array(missing[: Wanted.MOST], np.int64))))
+            self._wanted.publish(packed(Wanted(np.array(missing[: Wanted.MOST], np.int64))))

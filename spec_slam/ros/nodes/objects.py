@@ -9,9 +9,10 @@ from spec_slam.io.bags.ros_messages import labels_of, stamp_of
 from spec_slam.mappers.objects.masks import MaskBuffer
 from spec_slam.mappers.objects.sighting import Detection
 from spec_slam.mappers.reconstruction import load_detector
-from spec_slam.ros import convert, topics
+from spec_slam.ros import topics
 from spec_slam.ros.nodes.base import BACKLOG
 from spec_slam.ros.nodes.mapper import MapperNode
+from spec_slam.ros.transport.envelope import packed
 
 
 class ObjectsNode(MapperNode):
@@ -38,9 +39,9 @@ class ObjectsNode(MapperNode):
         waiting = [key for key in self.cache.poses if key in self.cache.snapshots and key not in self.cache.examined]
         ready = next(((key, found) for key in waiting[::-1] if (found := self._detections(key)) is not None), None)
         if ready:
-            self._examinations.publish(convert.packed(self._mapper.examine(*ready)))
+            self._examinations.publish(packed(self._mapper.examine(*ready)))
         if report := next(self._mapper.reports(final=not ready), None):
-            self._reports.publish(convert.packed(report))
+            self._reports.publish(packed(report))
         return {"snapshots_waiting": len(waiting)}
 
     def _detections(self, key: int) -> list[Detection] | None:

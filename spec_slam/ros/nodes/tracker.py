@@ -33,7 +33,7 @@ class TrackerNode(SlamNode):
         self._done = self.create_publisher(Header, topics.DONE, 10)
         self._diagnostics = self.create_publisher(DiagnosticArray, topics.DIAGNOSTICS, 10)
         self._link = BackendLink(self)
-        self._state, self._inliers, self._fault = State.INITIALISING, 0, ""
+        self._state, self._inliers = State.INITIALISING, 0
         self._is_metric = False
         self._counts: Counter[State] = Counter()
         self._latencies_s: deque[float] = deque(maxlen=300)
@@ -43,8 +43,8 @@ class TrackerNode(SlamNode):
         self.work_on(self._track_all)
         self.get_logger().info("ready")
 
-    def finish(self) -> None:
-        super().finish()
+    def finish(self, error: BaseException | None) -> None:
+        super().finish(error)
         self._cleaned_depth.worker.shutdown()
         self.get_logger().info(", ".join(f"{name} {value}" for name, value in self._figures().items()))
 
@@ -54,10 +54,8 @@ class TrackerNode(SlamNode):
                 capture, arrived_s = taken
                 try:
                     self._track(capture, arrived_s)
-                    self._fault = ""
                 except InputError as error:
-                    self._fault = str(error)
-                    self.get_logger().error(self._fault, throttle_duration_sec=5)
+                    self.report_fault(str(error))
                 if self._done.get_subscription_count():
                     self._done.publish(capture.image.header)
 
@@ -104,8 +102,8 @@ class TrackerNode(SlamNode):
         text = self._state.value
         if self._state is State.TRACKING and not self._is_metric:
             level, text = DiagnosticStatus.WARN, f"{text}, at an unknown scale"
-        if self._fault or complaint:
-            level, text = DiagnosticStatus.ERROR, self._fault or complaint
+        if self.fault or complaint:
+            level, text = DiagnosticStatus.ERROR, self.fault or complaint
         elif not self._link.outbox.is_connected(time.monotonic()):
             level, text = DiagnosticStatus.WARN, f"{text}; the back end does not answer"
         self._diagnostics.publish(

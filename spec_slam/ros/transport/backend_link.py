@@ -1,27 +1,27 @@
 """The tracker's end of its link to the back end."""
 
 import time
-from array import array
 from collections import deque
 
-from rclpy.node import Node
 from std_msgs.msg import UInt8MultiArray
 
 from spec_slam.frontend.tracker import Tracker
 from spec_slam.ros import topics
+from spec_slam.ros.nodes.base import SlamNode
+from spec_slam.ros.transport.envelope import packed, subscribe
 from spec_slam.ros.transport.internal import BackendStatus
 from spec_slam.ros.transport.outbox import Outbox
 from spec_slam.types.messages import Keyframe, MapUpdate
 
 
 class BackendLink:
-    def __init__(self, node: Node) -> None:
+    def __init__(self, node: SlamNode) -> None:
         self.outbox = Outbox()
         self._updates: deque[MapUpdate] = deque(maxlen=1)
         self._ended_segment: int | None = None
         self._keyframes = node.create_publisher(UInt8MultiArray, topics.KEYFRAMES, 1)
-        node.create_subscription(UInt8MultiArray, topics.UPDATES, self._on_update, 1)
-        node.create_subscription(UInt8MultiArray, topics.STATUS, self._on_status, 1)
+        subscribe(node, MapUpdate, topics.UPDATES, self._updates.append, 1)
+        subscribe(node, BackendStatus, topics.STATUS, self._on_status, 1)
 
     def send(self, keyframe: Keyframe) -> None:
         self.outbox.add(keyframe.id, keyframe.to_bytes())
@@ -33,15 +33,11 @@ class BackendLink:
         if self._ended_segment == tracker.segment >= 0:
             tracker.forget_place()
 
-    def _on_update(self, message: UInt8MultiArray) -> None:
-        self._updates.append(MapUpdate.from_bytes(message.data))
-
-    def _on_status(self, message: UInt8MultiArray) -> None:
-        status = BackendStatus.from_bytes(message.data)
+    def _on_status(self, status: BackendStatus) -> None:
         self._ended_segment = status.ended_segment
         self.outbox.acknowledge(status.last_keyframe_id, time.monotonic())
         self._pump()
 
     def _pump(self) -> None:
         if (data := self.outbox.due(time.monotonic())) is not None:
-            self._keyframes.publish(UInt8MultiArray(data=array("B", data)))
+            self._keyframes.publish(packed(data))

@@ -15,6 +15,7 @@ from spec_slam.report.notes import NoteTaker
 from spec_slam.report.overlay import overlay
 from spec_slam.ros import convert, topics
 from spec_slam.ros.nodes.base import BACKLOG, SlamNode
+from spec_slam.ros.transport.envelope import packed
 from spec_slam.ros.transport.internal import FrameReport
 from spec_slam.ros.transport.map_to_odom import MapToOdom
 from spec_slam.ros.transport.mounting import Mounting
@@ -65,7 +66,7 @@ class TrackerOutput:
                 body_frame=body,
                 T_camera_body=invert(T_body_camera),
             )
-            self._frames.publish(convert.packed(report))
+            self._frames.publish(packed(report))
         self._map_to_odom.note(report)
         if not backend_is_up:
             self._map_to_odom.publish(result.stamp_ns)
@@ -73,7 +74,7 @@ class TrackerOutput:
     def note(self, frame: Frame, result: TrackResult, latency_s: float) -> None:
         """The back end may be discovered after the first frames, and its results need those too."""
         if self._config.output_dir or self._notes.get_subscription_count():
-            self._notes.publish(convert.packed(self._note_taker.note(frame, result, latency_s)))
+            self._notes.publish(packed(self._note_taker.note(frame, result, latency_s)))
 
     def publish_pictures(self, result: TrackResult, frame: Frame, camera_frame: str) -> None:
         watched = self._uncertainty.get_subscription_count() or self._overlay.get_subscription_count()

@@ -9,6 +9,7 @@ import OpenEXR
 
 from spec_slam.errors import InputError
 from spec_slam.geometry.poses import Array
+from spec_slam.io.images import read_image
 from spec_slam.simulation.textures import GAMMA
 
 _SUFFIXES = (".exr", ".hdr", ".jpeg", ".jpg", ".png")
@@ -37,7 +38,4 @@ def read_photographs(folders: Sequence[Path]) -> list[Array]:
 def _read(file: Path) -> Array:
     if file.suffix.lower() == ".exr":
         return np.asarray(next(iter(OpenEXR.File(str(file)).channels().values())).pixels[..., :3], np.float32)
-    rgb = cv2.imread(str(file), cv2.IMREAD_COLOR_RGB | (cv2.IMREAD_ANYDEPTH if file.suffix.lower() == ".hdr" else 0))
-    if rgb is None:
-        raise InputError(f"{file} is not a readable picture")
-    return rgb
+    return read_image(file, cv2.IMREAD_COLOR_RGB | (cv2.IMREAD_ANYDEPTH if file.suffix.lower() == ".hdr" else 0))
