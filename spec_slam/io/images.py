@@ -1,6 +1,7 @@
 """From encoded images to the arrays of a `Frame`."""
 
 import math
+import warnings
 from io import BytesIO
 from pathlib import Path
 
@@ -46,7 +47,7 @@ def in_metres(depth: Array, units_per_m: float, name: object) -> Array:
 def _claimed_pixels(data: Array | bytes) -> float:
     """By the header alone, since OpenCV takes the memory before it looks at the rest."""
     try:
-        with Image.open(BytesIO(bytes(data))) as header:
+        with warnings.catch_warnings(action="ignore"), Image.open(BytesIO(bytes(data))) as header:
             return math.prod(header.size)
     except Image.DecompressionBombError:
         return math.inf
