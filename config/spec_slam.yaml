@@ -12,7 +12,9 @@
       colour_topic: ""
       # The bag's depth topic. Empty: find it.
       depth_topic: ""
-      # Wheel odometry (nav_msgs/Odometry), to predict motion and bridge blind spells.
+      # Use wheel odometry, if there is any.
+      wheels: true
+      # The wheels' nav_msgs/Odometry. Empty: find it.
       wheel_topic: ""
       # Units per metre in a folder's depth images. From 1 to 65535.
       png_depth_per_m: 5000.0
@@ -69,9 +71,9 @@
       map_frame: "map"
       # The frame in which the pose never jumps.
       odom_frame: "odom"
-      # The robot's frame. `/tf_static` says where the camera sits on it.
+      # The robot's frame. The transform tree says where the camera sits on it.
       base_frame: "base_link"
-      # Broadcast odom to base. Turn it off if another node does.
+      # Broadcast odom to the robot, unless another node does.
       publish_odom_tf: true
       # Broadcast map to odom.
       publish_map_tf: true

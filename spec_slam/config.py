@@ -28,7 +28,8 @@ class InputConfig:
     calibration: str = _setting("", "A calibration file that overrides the input's own.")
     colour_topic: str = _setting("", "The image topic of a bag with several cameras. Empty: find it.")
     depth_topic: str = _setting("", "The bag's depth topic. Empty: find it.")
-    wheel_topic: str = _setting("", "Wheel odometry (nav_msgs/Odometry), to predict motion and bridge blind spells.")
+    wheels: bool = _setting(True, "Use wheel odometry, if there is any.")
+    wheel_topic: str = _setting("", "The wheels' nav_msgs/Odometry. Empty: find it.")
     png_depth_per_m: float = _setting(5000.0, "Units per metre in a folder's depth images.", (1, 65535))
 
 
@@ -89,8 +90,8 @@ class ObjectsConfig:
 class RosConfig:
     map_frame: str = _setting("map", "The frame that loop closures keep true.")
     odom_frame: str = _setting("odom", "The frame in which the pose never jumps.")
-    base_frame: str = _setting("base_link", "The robot's frame. `/tf_static` says where the camera sits on it.")
-    publish_odom_tf: bool = _setting(True, "Broadcast odom to base. Turn it off if another node does.")
+    base_frame: str = _setting("base_link", "The robot's frame. The transform tree says where the camera sits on it.")
+    publish_odom_tf: bool = _setting(True, "Broadcast odom to the robot, unless another node does.")
     publish_map_tf: bool = _setting(True, "Broadcast map to odom.")
     output_dir: str = _setting("", "Where the back end writes its map, and trajectories when it stops.")
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from spec_slam.backend.graph.bundle_adjustment import adjust
 from spec_slam.backend.graph.gravity_and_scale import GravityAndScale
+from spec_slam.backend.graph.grounding import ground
 from spec_slam.backend.graph.pose_graph import add_edges, propagate_covariance
 from spec_slam.backend.map import culling
 from spec_slam.backend.map.history import History
@@ -18,6 +19,7 @@ from spec_slam.backend.places.loop_validation import LoopValidation, Searches
 from spec_slam.config import Config
 from spec_slam.geometry.poses import Array, invert, moved_covariance, scaled, transform
 from spec_slam.types.findings import Finding
+from spec_slam.types.frame import is_above_floor
 from spec_slam.types.materials import ShinyPatches
 from spec_slam.types.messages import LANDMARK, PLACEMENT, Keyframe, MapSummary, MapUpdate
 from spec_slam.types.objects import ObjectReport
@@ -66,6 +68,9 @@ class Backend:
         self._gravity_and_scale.note(keyframe)
         is_settled = not (self._is_validating(keyframe) or self._detector.is_undecided)
         self._gravity_and_scale.update(may_move=is_settled)
+        is_placed = world.keyframes["submap"][row] == world.main_submap() and world.keyframes["metric"][row]
+        if is_placed and not world.is_grounded and is_above_floor(keyframe.T_base_camera):
+            ground(world, row, keyframe.T_base_camera)
         propagate_covariance(world, row, keyframe.covariance)
         update = self._update(row, keyframe)
         if update.is_main_map and self._main not in (None, update.submap):

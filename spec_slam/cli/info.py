@@ -12,6 +12,7 @@ from spec_slam.geometry.camera import Camera
 from spec_slam.geometry.poses import Array
 from spec_slam.io.recognise import bag_files, open_recording
 from spec_slam.runtime.warnings import Warnings
+from spec_slam.session.trial import trial_run
 from spec_slam.types.frame import Frame
 from spec_slam.types.trajectory import nearest_stamps
 
@@ -36,6 +37,7 @@ def execute(arguments: Namespace) -> int:
         if not frames:
             raise InputError("no frame can be read")
         print("A run would use", *_rig(recording.sensor, frames), sep="\n  ")
+        problems.messages += trial_run(recording, config)
         status = 0
     except InputError as error:
         problems.messages.append(str(error))
@@ -83,6 +85,10 @@ def _rig(sensor: str, frames: list[Frame]) -> list[str]:
         lines.append(f"depth on {len(readings_m) / np.size(depths_m):.0%} of the pixels{typical}")
     forces = [row[4:] for frame in frames if frame.imu for row in frame.imu.samples]
     lines.append(f"the IMU, which feels {np.linalg.norm(forces, axis=1).mean():.1f} m/s^2" if forces else "no IMU")
+    if any(frame.T_wheels_camera is not None for frame in frames):
+        lines.append("wheel odometry")
+    if (T_base_camera := frames[-1].T_base_camera) is not None:
+        lines.append(f"the camera's mounting, {T_base_camera[2, 3]:.2f} m above the robot's base")
     if sensor == "mono" and not forces:
         lines.append("an arbitrary scale, unless tracking.camera_height_m is set")
     return lines

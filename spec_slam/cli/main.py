@@ -52,6 +52,7 @@ def _parser() -> ArgumentParser:
     run.add_argument("--out", type=Path, required=True, metavar="DIR", help="where the results go")
     run.add_argument("--sensor", choices=["rgbd", "stereo", "mono"], help="default: everything that the input has")
     run.add_argument("--no-imu", action="store_true", help="ignore the input's IMU")
+    run.add_argument("--no-wheels", action="store_true", help="ignore the input's wheel odometry")
     run.add_argument("--no-mask", action="store_true", help="trust every landmark alike")
     run.add_argument("--max-frames", type=_positive, metavar="N", help="stop after N frames")
     run.add_argument("--map", type=Path, metavar="FILE", help="start from this map.db, which is left as it is")

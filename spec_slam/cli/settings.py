@@ -10,6 +10,7 @@ from spec_slam.io.documents import parse_yaml
 _OPTIONS = {"sensor": "input.sensor", "calibration": "input.calibration", "map": "map.path"}
 _FLAGS: dict[str, dict[str, Any]] = {
     "no_imu": {"input.imu": False},
+    "no_wheels": {"input.wheels": False},
     "no_mask": NO_MASK,
     "dense": {"dense.enabled": True},
     "objects": {"objects.enabled": True},

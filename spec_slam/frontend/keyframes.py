@@ -26,7 +26,7 @@ class KeyframeMaker:
     def __init__(self, motion: MotionModel, dynamic_filter: DynamicFilter, config: Config, first_id: int) -> None:
         """Keyframes and landmarks are numbered from `first_id`."""
         self._budget, self.next_id, self.segment = config.tracking.features, first_id, -1
-        self._takes_snapshots, self.is_mounted = config.takes_snapshots, False
+        self._takes_snapshots = config.takes_snapshots
         self._motion, self._dynamic_filter, self.is_ranged = motion, dynamic_filter, False
         self._last: Keyframe | None = None
         self._strength = 0.0
@@ -43,9 +43,6 @@ class KeyframeMaker:
 
     def set_ranged(self) -> None:
         self.is_ranged = True
-
-    def set_mounted(self, is_mounted: bool) -> None:
-        self.is_mounted = is_mounted
 
     def is_due(self, prepared: PreparedFrame, estimate: PoseEstimate, strength: float, is_lost: bool) -> bool:
         """While lost, keyframes come even if the camera stands still, since each is a try at recognising the place."""
@@ -104,6 +101,7 @@ class KeyframeMaker:
             stamp_ns=prepared.frame.stamp_ns,
             T_odom_camera=T_odom_camera,
             odom_slip=slip,
+            T_base_camera=np.eye(4) if prepared.frame.T_base_camera is None else prepared.frame.T_base_camera,
             covariance=covariance,
             focal_px=prepared.camera.focal_px,
             typical_depth=seen.depth_m,
@@ -123,13 +121,13 @@ class KeyframeMaker:
 
     def _snapshot(self, prepared: PreparedFrame, seen: Sightings, local_map: LocalMap, T_odom_camera: Array) -> bytes:
         if self.is_ranged:
-            return take_snapshot(prepared, self.is_mounted).to_bytes()
+            return take_snapshot(prepared).to_bytes()
         tracked = local_map.landmarks[["position_m", "spread_m"]][
             np.isin(local_map.landmarks["id"], seen.tracked["id"])
         ]
         points = transform(invert(T_odom_camera), tracked["position_m"])
         ranged = np.linalg.norm(tracked["spread_m"], axis=1) < _WELL_RANGED * points[:, 2]
-        return take_snapshot(prepared, self.is_mounted, points[ranged]).to_bytes()
+        return take_snapshot(prepared, points[ranged]).to_bytes()
 
 
 def _best_ranged(points: Array, spread_m: Array) -> Array:

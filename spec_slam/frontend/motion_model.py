@@ -17,7 +17,7 @@ from spec_slam.geometry.poses import (
     separation,
     to_twist,
 )
-from spec_slam.types.frame import Frame
+from spec_slam.types.frame import Frame, is_above_floor
 from spec_slam.types.imu import INERTIAL
 from spec_slam.types.messages import GAP_DEVIATIONS
 
@@ -63,9 +63,11 @@ class MotionModel:
         (before_ns, before), (now_ns, now) = path[-2:]
         self.velocity = to_twist(invert(before) @ now) * 1e9 / (now_ns - before_ns)
 
-    def stand_upright(self) -> None:
-        """At the start, so that odom's z is roughly up even if the camera is held askew."""
-        if (down := self.imu.rough_down()) is not None:
+    def start_from(self, frame: Frame) -> None:
+        """Odom starts at the robot's base. A camera that is held in the hand is levelled by its IMU, if it has one."""
+        if frame.T_base_camera is not None:
+            self.T_odom_camera = frame.T_base_camera
+        if not is_above_floor(frame.T_base_camera) and (down := self.imu.rough_down()) is not None:
             self.T_odom_camera = levelling(self.T_odom_camera[:3, :3] @ down) @ self.T_odom_camera
 
     def can_predict(self, frame: Frame) -> bool:

@@ -11,6 +11,7 @@ from spec_slam.frontend.image.stereo import StereoReader
 from spec_slam.geometry.camera import MIN_SIDE_PX, Camera
 from spec_slam.geometry.poses import Array, invert
 from spec_slam.runtime.jit import allocating_kernel
+from spec_slam.types.frame import is_above_floor
 from spec_slam.types.snapshot import DEPTH_NOISE_PER_M, Snapshot, depth_png, jpeg, mask_jpeg
 
 _AREA_PX = 320 * 240
@@ -18,7 +19,7 @@ _DISPARITY_NOISE_PX = 0.12
 _LANDMARK_NOISE = 0.01  # of the typical inverse depth
 
 
-def take_snapshot(prepared: PreparedFrame, is_mounted: bool, landmarks: Array | None = None) -> Snapshot:
+def take_snapshot(prepared: PreparedFrame, landmarks: Array | None = None) -> Snapshot:
     """`landmarks`, in the camera frame, stand in for the depth that a single camera lacks."""
     real, image = prepared.camera, prepared.frame.image
     if isinstance(prepared.depth, StereoReader):
@@ -43,7 +44,7 @@ def take_snapshot(prepared: PreparedFrame, is_mounted: bool, landmarks: Array | 
         intrinsics=np.array([camera.width, camera.height, *camera.parameters[:4]]),
         noise_per_m=noise_per_m,
         is_sparse=landmarks is not None,
-        is_mounted=is_mounted,
+        is_mounted=is_above_floor(prepared.frame.T_base_camera),
         colour_jpeg=jpeg(_resampled(image, sources[1], real)),
         depth_png=depth_png(inverse_depth_per_m),
         mask_jpeg=np.zeros(0, np.uint8) if mask is None else mask,

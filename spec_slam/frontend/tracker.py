@@ -94,10 +94,9 @@ class Tracker:
     def segment(self) -> int:
         return self._keyframes.segment
 
-    def start_at(self, T_odom_camera: Array, is_mounted: bool = True) -> None:
-        """Before the first frame. A camera that is not mounted on a robot is levelled by its IMU, if it has one."""
+    def start_at(self, T_odom_camera: Array) -> None:
+        """Before the first frame. A frame's own `T_base_camera` overrides it."""
         self._motion.start_at(T_odom_camera)
-        self._keyframes.set_mounted(is_mounted)
 
     def forget_place(self) -> None:
         """Odometry goes on from where it is, in a new segment that the back end must place."""
@@ -187,8 +186,8 @@ class Tracker:
 
     def _start_segment(self, prepared: PreparedFrame, seen: Sightings) -> Keyframe:
         is_ranged, self._map = self._keyframes.is_ranged, LocalMap()
-        if self._output.submap < 0 and not self._keyframes.is_mounted:
-            self._motion.stand_upright()
+        if self._output.submap < 0:
+            self._motion.start_from(prepared.frame)
         self._keyframes.start_segment()
         self._motion.start_segment(is_ranged)
         keyframe = self._add_keyframe(prepared, seen, self._motion.unobserved_covariance(prepared.frame), _NO_SLIP)

@@ -81,15 +81,21 @@ class Camera:
         )
 
     def resized(self, width: int, height: int) -> "Camera":
-        x, y = width / self.width, height / self.height
-        cx, cy = (self.cx + 0.5) * x - 0.5, (self.cy + 0.5) * y - 0.5
-        return replace(self, width=width, height=height, fx=self.fx * x, fy=self.fy * y, cx=cx, cy=cy)
+        fx, fy, cx, cy = resized_pinhole(
+            (self.fx, self.fy, self.cx, self.cy), (self.width, self.height), (width, height)
+        )
+        return replace(self, width=width, height=height, fx=fx, fy=fy, cx=cx, cy=cy)
 
     @cached_property
     def widest_ray_squared(self) -> float:
         """Beyond the image's corners a distortion polynomial can fold points back into view."""
         corners = np.array([[0, 0], [self.width, 0], [0, self.height], [self.width, self.height]])
         return min(_WIDEST_RAY**2, 1.2 * float((self.rays(corners) ** 2).sum(1).max()))
+
+
+def resized_pinhole(pinhole: tuple[float, ...], old: tuple[int, int], new: tuple[int, int]) -> tuple[float, ...]:
+    (fx, fy, cx, cy), x, y = pinhole, new[0] / old[0], new[1] / old[1]
+    return fx * x, fy * y, (cx + 0.5) * x - 0.5, (cy + 0.5) * y - 0.5
 
 
 def points_at(rays: Array, depth_m: Array) -> Array:

@@ -3,13 +3,13 @@
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from spec_slam.config import InputConfig
 from spec_slam.errors import InputError
-from spec_slam.geometry.camera import Camera
+from spec_slam.geometry.camera import Camera, resized_pinhole
 from spec_slam.geometry.poses import Array, invert, orthonormalised
 from spec_slam.io.documents import parse_yaml, read_document, read_json
 from spec_slam.io.text_files import parse_number, read_lines
@@ -17,6 +17,13 @@ from spec_slam.io.text_files import parse_number, read_lines
 _SAME_ASPECT = 0.01
 _PINHOLES = ("plumb_bob", "rational_polynomial", "radtan", "radial-tangential", "none", "")
 _FISHEYES = ("equidistant", "equi", "fisheye", "kannala_brandt")
+
+
+class LensMode(NamedTuple):
+    identifier: str
+    """Gyroflow's, such as gopro-hero9black-wide-1920x1080@29970-hsboost."""
+    crop: float
+    readout_s: float | None
 
 
 @dataclass(frozen=True)
@@ -33,21 +40,39 @@ class Calibration:
     imu_lead_s: float = 0.0
     right: "Calibration | None" = None
     T_left_right: Array | None = None
+    rectified: tuple[float, ...] = ()
+    """The intrinsics of the rectified image, if the file gives them."""
+    is_of_rectified: bool = False
+    """It was made from images that their driver had rectified."""
+    modes: tuple[LensMode, ...] = ()
+    """The settings of an action camera that it is for."""
 
     def camera(self, width: int, height: int) -> Camera:
-        size, (fx, fy, cx, cy), fisheye = self.size or (width, height), self.intrinsics, self.model in _FISHEYES
+        size, fisheye = self.size or (width, height), self.model in _FISHEYES
         try:
             if not (fisheye or self.model in _PINHOLES):
                 raise InputError(
                     f"the distortion model is {self.model!r}; expected plumb_bob, rational_polynomial or equidistant"
                 )
-            distortion = self.distortion[: 4 if fisheye and not any(self.distortion[4:]) else None]
-            camera = Camera(*size, fx, fy, cx, cy, distortion if any(distortion) else (), fisheye, self.readout_s)
-            if abs(size[0] * height / (size[1] * width) - 1) > _SAME_ASPECT:
+            if min(size) < 1 or abs(size[0] * height / (size[1] * width) - 1) > _SAME_ASPECT:
                 raise InputError(f"it is for {size[0]}x{size[1]} images, and these are {width}x{height}, another shape")
-            return camera if size == (width, height) else camera.resized(width, height)
+            distortion = self.distortion[: 4 if fisheye and not any(self.distortion[4:]) else None]
+            fx, fy, cx, cy = (
+                self.intrinsics if size == (width, height) else resized_pinhole(self.intrinsics, size, (width, height))
+            )
+            return Camera(width, height, fx, fy, cx, cy, distortion if any(distortion) else (), fisheye, self.readout_s)
         except InputError as error:
             raise InputError(f"{self.origin}: {error}") from None
+
+    def of_rectified(self, topic: str) -> "Calibration":
+        """For images whose distortion has been undone already."""
+        if self.is_of_rectified or not (any(self.distortion) or self.model in _FISHEYES):
+            return self
+        if self.right:
+            raise InputError(
+                f"{self.origin} describes a raw pair, and {topic} is rectified; use the raw topics, or no file"
+            )
+        return replace(self, intrinsics=self.rectified or self.intrinsics, distortion=(), model="plumb_bob")
 
 
 def given_calibration(config: InputConfig) -> Calibration | None:
@@ -88,16 +113,18 @@ def camera_from_yaml(document: Any, origin: str) -> Calibration:
     if "intrinsics" not in document:
         k = _floats(document["camera_matrix"]["data"])
         size = (int(document["image_width"]), int(document["image_height"]))
-        return Calibration(
-            origin, (k[0], k[4], k[2], k[5]), _floats(document["distortion_coefficients"]["data"]), size, model
-        )
+        distortion = _floats(document["distortion_coefficients"]["data"])
+        p = _floats(document.get("projection_matrix", {"data": [0] * 12})["data"])
+        rectified = (p[0], p[5], p[2], p[6]) if p[0] else ()
+        return Calibration(origin, (k[0], k[4], k[2], k[5]), distortion, size, model, rectified=rectified)
     if document.get("camera_model", "pinhole") != "pinhole":
         raise ValueError(
             f"its camera_model is {document['camera_model']!r}; calibrate as pinhole-radtan or pinhole-equi"
         )
     (fx, fy, cx, cy), (width, height) = _floats(document["intrinsics"]), map(int, document["resolution"])
     distortion = _floats(document.get("distortion_coeffs", document.get("distortion_coefficients", ())))
-    return Calibration(origin, (fx, fy, cx, cy), distortion, (width, height), model)
+    is_of_rectified = "image_rect" in str(document.get("rostopic"))
+    return Calibration(origin, (fx, fy, cx, cy), distortion, (width, height), model, is_of_rectified=is_of_rectified)
 
 
 def _floats(values: Any) -> tuple[float, ...]:
@@ -132,13 +159,24 @@ def _from_gyroflow(profile: Any, origin: str) -> Calibration:
     stretched = any(profile.get(f"input_{way}_stretch") not in (None, 0, 1) for way in ("horizontal", "vertical"))
     if model != "opencv_fisheye" or profile.get("digital_lens") or stretched:
         raise InputError(f"{origin} is for a stretched picture, such as SuperView; record in Wide or Linear")
-    k, readout_ms = _floats(lens["camera_matrix"]), profile.get("frame_readout_time")
-    readout_s = readout_ms / 1000 if readout_ms and readout_ms > 0 else None
+    k, own = _floats(lens["camera_matrix"]), _lens_mode(profile)
+    others = [profile | each for each in profile.get("compatible_settings") or ()]
     return Calibration(
         origin,
-        (k[0], k[4], k[2], k[5]),
+        (k[0] / own.crop, k[4] / own.crop, k[2], k[5]),
         _floats(lens["distortion_coeffs"]),
         (int(size["w"]), int(size["h"])),
         "fisheye",
-        readout_s,
+        own.readout_s,
+        modes=(
+            own,
+            *(_lens_mode(each) for each in others if not (each.get("interpolations") or each.get("digital_lens"))),
+        ),
+    )
+
+
+def _lens_mode(settings: Any) -> LensMode:
+    readout_ms, crop = settings.get("frame_readout_time"), float(settings.get("crop") or 1)
+    return LensMode(
+        str(settings.get("identifier") or ""), crop, readout_ms / 1000 if readout_ms and readout_ms > 0 else None
     )

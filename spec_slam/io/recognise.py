@@ -35,7 +35,7 @@ def open_recording(path: str | Path, config: Config | None = None) -> Recording:
             return RealSenseFile(files.parts[0], config, calibration)
         from spec_slam.io.bags.bag import Bag
 
-        return Bag(path.name, files, config.input, calibration)
+        return Bag(path.name, files, config, calibration)
     for inner, mark, read in _LAYOUTS:
         if (path / inner / mark).exists():
             return ImageFolder(path, read(path / inner, calibration), config.input)

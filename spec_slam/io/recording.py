@@ -21,6 +21,7 @@ class Recording(ABC):
     """Some may yet prove unreadable."""
     sensor: str = RGBD
     has_imu: bool = False
+    has_wheels = False
 
     @abstractmethod
     def frames(self) -> Iterator[Frame]:
@@ -30,8 +31,8 @@ class Recording(ABC):
         """The stamps of each, in nanoseconds. The images come first."""
         return {"images": np.array([frame.stamp_ns for frame in self.frames()])}
 
-    def mounting(self, base_frame: str) -> Array | None:
-        """T_base_camera, if the recording says."""
+    def mounting(self) -> Array | None:
+        """The camera's pose on its robot or housing, if the recording gives a fixed one."""
         return None
 
 

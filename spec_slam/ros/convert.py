@@ -18,7 +18,7 @@ from geometry_msgs.msg import (
     Vector3,
 )
 from nav_msgs.msg import MapMetaData, OccupancyGrid, Odometry, Path
-from sensor_msgs.msg import CameraInfo, Image, Imu, PointCloud2, PointField
+from sensor_msgs.msg import CameraInfo, Image, Imu, LaserScan, PointCloud2, PointField
 from std_msgs.msg import ColorRGBA, Header
 from tf2_msgs.msg import TFMessage
 from visualization_msgs.msg import Marker
@@ -31,7 +31,6 @@ from spec_slam.types.mesh import Mesh
 from spec_slam.types.trajectory import Trajectory
 
 _ROS_ORDER = [3, 4, 5, 0, 1, 2]  # translation first
-_CLOUD = np.dtype([(name, "<f4") for name in ("x", "y", "z", "trust")])
 _ENCODINGS = {("uint8", 3): "rgb8", ("uint8", 2): "mono8", ("float32", 2): "32FC1", ("uint16", 2): "16UC1"}
 
 
@@ -127,18 +126,25 @@ def path(trajectory: Trajectory, head: Header) -> Path:
     return Path(header=head, poses=poses)
 
 
-def cloud(positions_m: Array, trust: Array, head: Header) -> PointCloud2:
-    data = array("B", np.column_stack([positions_m, trust]).astype("<f4").tobytes())
-    names = _CLOUD.names or ()
+def laser_scan(ranges_m: Array, step_rad: float, most_m: float, head: Header) -> LaserScan:
+    """A full circle. As in REP 117, infinity is free and NaN is unknown."""
+    ranges = array("f", np.where(ranges_m > most_m, np.inf, ranges_m).astype(np.float32).tobytes())
+    angles = {"angle_min": -np.pi, "angle_max": np.pi - step_rad, "angle_increment": step_rad}
+    return LaserScan(header=head, **angles, range_min=0.0, range_max=most_m, ranges=ranges)
+
+
+def cloud(head: Header, positions_m: Array, **channels: Array) -> PointCloud2:
+    data = array("B", np.column_stack([positions_m, *channels.values()]).astype("<f4").tobytes())
+    names = "x", "y", "z", *channels
     fields = [
         PointField(name=name, offset=4 * at, datatype=PointField.FLOAT32, count=1) for at, name in enumerate(names)
     ]
     return PointCloud2(
         header=head,
         height=1,
-        width=len(trust),
+        width=len(positions_m),
         fields=fields,
-        point_step=_CLOUD.itemsize,
+        point_step=4 * len(names),
         row_step=len(data),
         data=data,
         is_dense=True,

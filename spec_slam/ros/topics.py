@@ -18,6 +18,7 @@ CAMERA = {
 }
 TF, TF_STATIC, DIAGNOSTICS, ODOM, INITIAL_POSE = "tf", "tf_static", "diagnostics", "odom", "initialpose"
 POSE, PATH, LANDMARKS, GRAPH = "spec_slam/pose", "spec_slam/path", "spec_slam/landmarks", "spec_slam/graph"
+OWN_ODOM, STATE, SCAN, OBSTACLES = "spec_slam/odom", "spec_slam/state", "spec_slam/scan", "spec_slam/obstacles"
 UNCERTAINTY, OVERLAY = "spec_slam/uncertainty", "spec_slam/overlay"
 MAP, MESH, OBJECTS, MASKS = "map", "spec_slam/mesh", "spec_slam/objects", "spec_slam/instance_masks"
 FINISHES = "spec_slam/finishes"

@@ -9,7 +9,7 @@ from spec_slam.geometry.camera import Camera
 from spec_slam.geometry.poses import Array
 from spec_slam.types.imu import Imu
 
-_LONGEST_RANGE_M = 100.0
+_LONGEST_RANGE_M, _LOWEST_CAMERA_M = 100.0, 0.03
 _RESTART_NS = 1_000_000_000
 
 
@@ -53,6 +53,8 @@ class Frame:
     """The camera's pose by wheel odometry, in any fixed frame."""
     right: RightImage | None = None
     imu: Imu | None = None
+    T_base_camera: Array | None = None
+    """The camera's pose on a robot, whose frame is level and on the floor. The map starts there."""
 
     def __post_init__(self) -> None:
         _check_image(self.image, self.camera)
@@ -72,6 +74,11 @@ class Frame:
             raise InputError(
                 f"depth is typically {np.median(readings):g} m, which looks like millimetres; expected metres"
             )
+
+
+def is_above_floor(T_base_camera: Array | None) -> bool:
+    """A mounting without a height is a placeholder, or a hand-held camera's housing."""
+    return T_base_camera is not None and bool(T_base_camera[2, 3] > _LOWEST_CAMERA_M)
 
 
 def follows(stamp_ns: int, last_ns: int | None) -> bool:

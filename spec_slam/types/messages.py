@@ -83,6 +83,8 @@ class Keyframe(Message):
     T_odom_camera: Array
     odom_slip: Array
     """Where this keyframe's odom frame lies in the last one's. They differ when vision corrects dead reckoning."""
+    T_base_camera: Array
+    """The identity if it is not known."""
     covariance: Array
     """Of the step from the last keyframe, or of the break before a segment's first; in the camera frame."""
     focal_px: float

@@ -1,3 +1,4 @@
+import json
 import tracemalloc
 from dataclasses import replace
 from itertools import permutations, product
@@ -115,3 +116,34 @@ def test_spoilt_telemetry_neither_crashes_nor_takes_memory(changes, length):
     tracemalloc.stop()
     assert samples is None or samples.shape[1] == 7
     assert peak < 2e6
+
+
+def profile_at_5k(tmp_path):
+    name = "gopro-hero11black-wide-320x240@15000-"
+    modes = [{"identifier": name + mode, "crop": crop} for mode, crop in (("hseis", 0.928), ("hsboost", 0.745))]
+    lens = {
+        "camera_matrix": [[2373, 0, 2656], [0, 2373, 1992], [0, 0, 1]],
+        "distortion_coeffs": [0.03, 0.06, -0.07, 0.02],
+    }
+    profile = {"calib_dimension": {"w": 5312, "h": 3984}, "identifier": name + "no-eis", "compatible_settings": modes}
+    (tmp_path / "lens.json").write_text(json.dumps(profile | {"fisheye_params": lens}))
+    return Config().updated({"input.calibration": str(tmp_path / "lens.json")})
+
+
+def clip_with(walk, tmp_path, **settings):
+    records = [record(key, "c", 1, value.encode()) for key, value in settings.items()]
+    return write_clip(tmp_path / "clip.mp4", walk.frames[:2], settings=nested("DEVC", *records))
+
+
+@pytest.mark.parametrize(("mode", "crop"), [("N/A", 1), ("HS EIS", 0.928), ("HS Boost", 0.745), ("HS HLevel", 1)])
+def test_a_5k_profile_is_scaled_and_cropped_for_the_clip(walk, tmp_path, mode, crop, caplog):
+    clip = clip_with(walk, tmp_path, EISE="N" if mode == "N/A" else "Y", EISA=mode)
+    camera = next(open_recording(clip, profile_at_5k(tmp_path)).frames()).camera
+    assert camera.fx == pytest.approx(2373 * 320 / 5312 / crop)
+    assert ("has no setting hshlevel" in caplog.text) == (mode == "HS HLevel")
+
+
+@pytest.mark.parametrize(("settings", "message"), [({"EISA": "HS AutoBoost"}, "zoom"), ({"VFOV": "S"}, "SuperView")])
+def test_a_clip_that_no_calibration_describes_is_refused(walk, tmp_path, settings, message):
+    with pytest.raises(InputError, match=message):
+        open_recording(clip_with(walk, tmp_path, **settings), profile_at_5k(tmp_path))

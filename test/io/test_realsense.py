@@ -95,3 +95,32 @@ def test_a_missing_mode_and_missing_permissions_are_explained(live, tmp_path, mo
     camera = SoftwareCamera(CAMERA)
     driver.plugged.append(camera.device)
     driver.until(lambda: "its modes are 320x240@15" in caplog.text)
+
+
+def test_an_imu_that_cannot_be_opened_is_left_out(live, walk, caplog):
+    driver, camera = live(SMALL), SoftwareCamera(CAMERA)
+    sensor, profile = camera.streams["gyro"]
+    sensor.open(profile)  # so the SDK refuses to open it again
+    driver.plugged.append(camera.device)
+    driver.until(lambda: driver.frames, lambda: camera.feed(walk.frames[0]))
+    assert driver.frames[0].imu is None
+    assert "IMU cannot be opened" in caplog.text
+
+
+def test_colour_that_stops_while_depth_goes_on_is_reopened_and_then_reset(live, walk, caplog):
+    class Watched:
+        resets = 0
+
+        def __getattr__(self, name):
+            return getattr(camera.device, name)
+
+        def hardware_reset(self):
+            self.resets += 1
+
+    driver, camera, device = live(SMALL), SoftwareCamera(CAMERA), Watched()
+    driver.plugged.append(device)
+    driver.until(lambda: driver.frames, lambda: camera.feed(walk.frames[0]))
+    driver.until(lambda: "sends no color images" in caplog.text, lambda: camera.feed(walk.frames[1], skip="colour"))
+    assert not device.resets
+    driver.until(lambda: device.resets, lambda: camera.feed(walk.frames[1], skip="colour"))
+    driver.until(lambda: (driver.frames[-1].image == walk.frames[9].image).all(), lambda: camera.feed(walk.frames[9]))

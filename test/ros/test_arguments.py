@@ -35,6 +35,7 @@ def test_only_those_that_are_given_override_the_parameter_file():
         ({"rate": "fast"}, "rate is 'fast'; expected a number"),
         ({"rate": "0"}, "replay.rate is 0.0"),
         ({"sensor": "lidar"}, "input.sensor is 'lidar'"),
+        ({"record": "."}, "which exists; name a new folder"),
         ({"nodes": "both"}, "nodes is 'both'"),
         ({"params_file": "absent.yaml"}, "absent.yaml, which is not a file"),
     ],
@@ -42,6 +43,12 @@ def test_only_those_that_are_given_override_the_parameter_file():
 def test_a_mistake_is_named(given, message):
     with pytest.raises(ConfigError, match=message):
         parsed(**given)
+
+
+def test_a_recording_has_all_that_a_run_may_use():
+    command = parsed(record="new", namespace="robot", depth_topic="/d/image/compressedDepth").recorder_command()
+    wanted = "/robot/camera/camera/depth/camera_info", "/d/camera_info", "/robot/tf", "/robot/tf_static"
+    assert {*wanted, "nav_msgs/msg/Odometry"} <= set(command)
 
 
 def test_a_serial_number_that_starts_with_zero_reaches_the_node_as_text(graph, tmp_path):

@@ -1,6 +1,7 @@
 import socket
 import threading
 import time
+from contextlib import ExitStack
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
@@ -14,8 +15,10 @@ from gopro_clips import write_clip, write_lens
 from scenes import CAMERA, with_rig
 from software_camera import SoftwareCamera
 from spec_slam import Trajectory
+from spec_slam.config import GoProConfig
 from spec_slam.geometry.poses import T_BODY_OPTICAL
 from spec_slam.io.bags.ros_messages import image_of, stamp_of
+from spec_slam.io.gopro.live import _start_webcam
 from spec_slam.ros import topics
 
 
@@ -101,3 +104,9 @@ def test_webcam_mode_is_started_resumed_and_stopped(graph, walk, webcam, tmp_pat
     assert (np.diff([stamp_of(image) for image in images]) > 0).all()
     assert webcam.calls[0] == "/gopro/camera/control/wired_usb?p=0"
     assert webcam.calls[-1] == "/gopro/webcam/stop"
+
+
+def test_the_default_port_is_not_sent(webcam):
+    with ExitStack() as stack:
+        _start_webcam(GoProConfig(address=f"127.0.0.1:{webcam.server_port}"), stack)
+    assert "/gopro/webcam/start?res=7&fov=0" in webcam.calls

@@ -65,6 +65,8 @@ def test_a_replayed_bag_gives_true_poses_on_every_output(graph, walk, tmp_path):
             assert publisher.qos_profile.durability.name == topic["Durability Policy"].upper().replace(" ", "_")
             assert publisher.qos_profile.reliability.name == topic["Reliability Policy"].upper()
 
+    assert {"Hide Left Dock", "Hide Right Dock"} <= read_yaml(ROOT / "rviz/spec_slam.rviz")["Window Geometry"].keys()
+
     graph.stop("tracker")
     graph.stop("backend")
     final = read_trajectory(tmp_path / "out/trajectory.txt")
@@ -107,10 +109,11 @@ def test_without_a_mounting_the_pose_is_the_cameras_own(graph, walk):
 def test_a_silent_topic_is_named_beside_the_likely_ones(graph):
     graph.probe.create_publisher(Image, "front/color/image_raw", 1)
     reports = graph.listen(DiagnosticArray, topics.DIAGNOSTICS)
-    graph.start("tracker")
+    graph.start("tracker", {"input.wheel_topic": "wheels"})
     graph.until(lambda: reports and reports[-1].status[0].level == DiagnosticStatus.ERROR)
     assert topics.CAMERA["colour"] in graph.log("tracker")
     assert "front/color/image_raw" in reports[-1].status[0].message
+    assert "/odom" not in reports[-1].status[0].message
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from sensor_msgs.msg import Image
 from std_msgs.msg import Header
 from std_srvs.srv import SetBool
 
-from driver import Driver, call, pose
+from driver import Driver, call, figures, pose
 from scenes import DEPTH_CAMERA, T_COLOUR_DEPTH, unaligned, with_rig
 from spec_slam import Trajectory
 from spec_slam.io.bags.ros_messages import stamp_of
@@ -18,11 +18,6 @@ from spec_slam.io.recognise import bag_files
 from spec_slam.ros import convert, topics
 from spec_slam.ros.nodes.base import LATCHED
 from writers import BagWriter, write_bag
-
-
-def figures(reports):
-    statuses = [report.status[0] for report in reports if "tracker" in report.status[0].name]
-    return {pair.key: pair.value for pair in statuses[-1].values} if statuses else {}
 
 
 def repeat_until(graph, messages, is_answered):

@@ -6,7 +6,7 @@ from sensor_msgs.msg import CameraInfo, Image
 from std_srvs.srv import Trigger
 
 from spec_slam.io.bags.ros_messages import stamp_of
-from spec_slam.io.sync.static_transforms import pose_of
+from spec_slam.io.sync.transforms import pose_of
 from spec_slam.ros import convert, topics
 from writers import OPTICAL
 
@@ -29,10 +29,11 @@ class Driver:
         self.publishers = {
             role: graph.probe.create_publisher(kind, topics.CAMERA[role], qos) for role, kind in kinds.items()
         }
+        self.frame_id = OPTICAL
         self.graph, self.odometry = graph, graph.listen(Odometry, topics.ODOM)
 
     def publish(self, frame):
-        head = convert.header(frame.stamp_ns, OPTICAL)
+        head = convert.header(frame.stamp_ns, self.frame_id)
         self.publishers["colour_info"].publish(convert.camera_info(frame.camera, head))
         self.publishers["colour"].publish(convert.image(frame.image, head))
         self.publishers["depth"].publish(convert.image((1000 * frame.depth_m).round().astype(np.uint16), head))
@@ -66,3 +67,8 @@ def until_caught_up(graph):
     reports = graph.heard[topics.DIAGNOSTICS]
     reports.clear()
     graph.until(lambda: sum(is_idle(report.status[0]) for report in reports) >= 2)
+
+
+def figures(reports):
+    statuses = [report.status[0] for report in reports if "tracker" in report.status[0].name]
+    return {pair.key: pair.value for pair in statuses[-1].values} if statuses else {}

@@ -86,10 +86,10 @@ network = cache(UncertaintyNetwork)
 
 
 def snapshot_of(frame, masked=True, landmarks=None):
-    return take_snapshot(PreparedFrame(frame, network() if masked else None, SensorNoise(), 10.0), False, landmarks)
+    return take_snapshot(PreparedFrame(frame, network() if masked else None, SensorNoise(), 10.0), landmarks)
 
 
-def true_album(film, masked=True):
+def true_cache(film, masked=True):
     """Every third frame, at its true pose, so that a test of a mapper does not test the tracker."""
     cache = SnapshotCache()
     for key, (frame, pose) in enumerate(zip(film.frames[::3], film.truth.poses[::3], strict=True)):

@@ -73,11 +73,12 @@ def _add_settings(path, settings):
     path.write_bytes(data + box)
 
 
-def write_lens(path, camera):
+def write_lens(path, camera, rectified=None):
     text = {
         "image_width": camera.width,
         "image_height": camera.height,
         "camera_matrix": {"data": camera.matrix.ravel().tolist()},
     }
-    path.write_text(json.dumps(text | {"distortion_coefficients": {"data": [0] * 5}}))
+    text |= {"projection_matrix": {"data": (rectified.matrix @ np.eye(3, 4)).ravel().tolist()}} if rectified else {}
+    path.write_text(json.dumps(text | {"distortion_coefficients": {"data": camera.parameters[4:9].tolist()}}))
     return path

@@ -31,6 +31,9 @@ class Graph:
         command += ["--params-file", ROOT / "config/spec_slam.yaml", *arguments]
         for key, value in (settings or {}).items():
             command += ["-p", f"{key}:={value}"]
+        self.run(name, command)
+
+    def run(self, name, command):
         with (self.logs / f"{name}.log").open("w") as log:
             self.processes[name] = subprocess.Popen(command, stdout=log, stderr=log)
 

@@ -73,7 +73,7 @@ class SoftwareCamera:
             )
             self.streams["colour"][1].register_extrinsics_to(self.streams[name][1], extrinsics)
 
-    def feed(self, frame):
+    def feed(self, frame, skip=None):
         for row in frame.imu.samples if frame.imu else ():
             for name, values in (("gyro", row[1:4]), ("accel", row[4:])):
                 reading, vector = self._stamped(rs.software_motion_frame(), row[0] * 1e3), rs.vector()
@@ -84,6 +84,7 @@ class SoftwareCamera:
             images = {"left": frame.image[..., 1], "right": frame.right.image[..., 1]}
         else:
             images = {"colour": frame.image, "depth": (1000 * frame.depth_m).round().astype(np.uint16)}
+        images.pop(skip, None)
         for name, image in images.items():
             stamp_ns = frame.depth_stamp_ns if name == "depth" and frame.depth_stamp_ns else frame.stamp_ns
             picture, pixels = self._stamped(rs.software_video_frame(), stamp_ns * 1e-6), np.ascontiguousarray(image)

@@ -1,5 +1,6 @@
 """Writes frames as the files that users have."""
 
+import gzip
 import struct
 from dataclasses import replace
 
@@ -106,13 +107,26 @@ class BagWriter:
         numbers = camera.parameters[4:9], matrix.ravel(), np.eye(3).ravel(), projection
         return self.make("sensor_msgs/CameraInfo", head, camera.height, camera.width, "plumb_bob", *numbers, 0, 0, roi)
 
-    def mount(self, time_ns, *links):
+    def mount(self, time_ns, *links, topic="/tf_static"):
         def stamped(parent, child, pose):
             shift, turn = self.make("geometry_msgs/Vector3", *pose[:3, 3]), quaternion_xyzw(pose)
             link = self.make("geometry_msgs/Transform", shift, self.make("geometry_msgs/Quaternion", *turn))
             return self.make("geometry_msgs/TransformStamped", self.header(time_ns, parent), child, link)
 
-        self.write("/tf_static", time_ns, self.make("tf2_msgs/TFMessage", [stamped(*link) for link in links]))
+        self.write(topic, time_ns, self.make("tf2_msgs/TFMessage", [stamped(*link) for link in links]))
+
+    def odometry(self, topic, time_ns, pose, child="base_link"):
+        position, turn = self.make("geometry_msgs/Point", *pose[:3, 3]), quaternion_xyzw(pose)
+        placed = self.make("geometry_msgs/Pose", position, self.make("geometry_msgs/Quaternion", *turn))
+        still = self.make("geometry_msgs/Twist", *[self.make("geometry_msgs/Vector3", 0, 0, 0)] * 2)
+        placed = self.make("geometry_msgs/PoseWithCovariance", placed, np.zeros(36))
+        still = self.make("geometry_msgs/TwistWithCovariance", still, np.zeros(36))
+        self.write(topic, time_ns, self.make("nav_msgs/Odometry", self.header(time_ns, "odom"), child, placed, still))
+
+    def zstd(self, image):
+        """As image_transport's plugin of that name writes it on Jazzy."""
+        head = struct.pack("<IIBII", image.height, image.width, image.is_bigendian, image.step, len(image.encoding))
+        return self.compressed(image.header, "zstd", head + image.encoding.encode() + gzip.compress(image.data, 1))
 
     def colour(self, head, rgb, encoding="rgb8", padding=0):
         if encoding == "jpeg":
@@ -139,15 +153,25 @@ class BagWriter:
         }[encoding]
         return "", self.image(head, pixels, name, padding)
 
-    def frames(self, frames, prefix="/camera/camera", colour="rgb8", depth="16UC1", padding=0, offset_ns=0, delay_ns=0):
+    def frames(
+        self,
+        frames,
+        prefix="/camera/camera",
+        colour="rgb8",
+        depth="16UC1",
+        padding=0,
+        offset_ns=0,
+        delay_ns=0,
+        frame_id=OPTICAL,
+    ):
         for frame in frames:
-            head, time_ns = self.header(frame.stamp_ns, OPTICAL), frame.stamp_ns
+            head, time_ns = self.header(frame.stamp_ns, frame_id), frame.stamp_ns
             self.write(f"{prefix}/color/camera_info", time_ns, self.info(head, frame.camera))
             suffix, message = self.colour(head, frame.image, colour, padding)
             self.write(f"{prefix}/color/image_raw{suffix}", time_ns, message)
             if frame.depth_m is not None:
                 suffix, message = self.depth(
-                    self.header((frame.depth_stamp_ns or time_ns) + offset_ns, OPTICAL), frame.depth_m, depth, padding
+                    self.header((frame.depth_stamp_ns or time_ns) + offset_ns, frame_id), frame.depth_m, depth, padding
                 )
                 self.write(f"{prefix}/aligned_depth_to_color/image_raw{suffix}", time_ns + delay_ns, message)
 

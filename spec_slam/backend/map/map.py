@@ -10,6 +10,7 @@ import numpy as np
 from spec_slam.geometry.poses import Array, invert, scaled
 from spec_slam.geometry.vectors import dot, vector
 from spec_slam.runtime.jit import allocating_kernel, kernel
+from spec_slam.types.frame import is_above_floor
 from spec_slam.types.materials import PATCH
 from spec_slam.types.messages import EVIDENCE, KEYFRAME_POSE, LANDMARK, OBSERVATION, Keyframe, move_landmarks
 from spec_slam.types.table import Table, rows_of
@@ -66,6 +67,8 @@ class Map:
         self.shapes: dict[int, bytes] = {}
         self.home: int | None = None
         """The main sub-map of a finished or loaded map. Its frame never moves, since users' goals are given in it."""
+        self.is_grounded = False
+        """The main map's z is the height above a robot's floor."""
         self.frozen = 0
         """While localising, this many keyframes from the start stay as they are."""
         self._frozen_evidence = np.zeros(0, EVIDENCE)
@@ -85,6 +88,7 @@ class Map:
         row, T_map_camera = len(self.keyframes), keyframe.T_odom_camera
         continues = row > 0 and self.keyframes["segment"][-1] == keyframe.segment
         state = {"submap": keyframe.id, "scale": 1.0, "metric": keyframe.is_ranged, "level": False}
+        self.is_grounded |= row == 0 and is_above_floor(keyframe.T_base_camera)
         if continues:
             state = {name: self.keyframes[name][-1] for name in state}
             T_map_camera = self.T_map_odom(row - 1) @ scaled(keyframe.odom_slip @ T_map_camera, state["scale"])

@@ -121,7 +121,8 @@ def _write(
             database.executescript(f"BEGIN; {_SCHEMA}")
             before = {}
         facts = {_stored(name): len(table) for name, table in world.tables().items()} | {
-            "main_submap": world.main_submap()
+            "main_submap": world.main_submap(),
+            "grounded": int(world.is_grounded),
         }
         database.executemany("REPLACE INTO facts VALUES (?, ?)", facts.items())
         for name, number, data in _blocks(world):
@@ -176,6 +177,7 @@ def _read(database: sqlite3.Connection, version: int) -> Map:
         if facts["main_submap"] not in world.keyframes["submap"]:
             raise ValueError("it lacks its main sub-map")
         world.home = facts["main_submap"]
+    world.is_grounded = bool(facts.get("grounded"))
     world.keyframes["settled"][:] = True
     world.compact()
     return world

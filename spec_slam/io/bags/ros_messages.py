@@ -1,12 +1,15 @@
 """ROS messages to our types. rosbags' messages and rclpy's have the same fields, so this serves both."""
 
 import struct
+import zlib
+from types import SimpleNamespace
 from typing import Any
 
 import cv2
 import numpy as np
 
 from spec_slam.errors import DamagedImageError, InputError
+from spec_slam.geometry.camera import MAX_SIDE_PX
 from spec_slam.geometry.poses import Array, make_pose
 from spec_slam.io.bags.rvl import decode_rvl
 from spec_slam.io.calibration import Calibration
@@ -32,6 +35,9 @@ _COLOUR = {
     "bayer_grbg8": (1, cv2.COLOR_BayerGB2RGB),
 }
 _DEPTH = {"16UC1": "u2", "mono16": "u2", "32FC1": "f4"}
+_GREY_16 = ("mono16", "16UC1")
+_ZSTD_HEADER = struct.Struct("<IIBII")
+_MOST_BYTES = 4 * MAX_SIDE_PX**2
 _DEPTH_HEADER = struct.Struct("<iff")
 
 
@@ -40,6 +46,8 @@ def stamp_of(message: Any) -> int:
 
 
 def encoding_of(message: Any) -> str:
+    if _is_zstd(message):
+        return _zstd_header(message)[0].encoding
     return str(message.encoding if hasattr(message, "encoding") else message.format.partition(";")[0].strip())
 
 
@@ -49,10 +57,17 @@ def is_depth(message: Any) -> bool:
 
 def image_of(message: Any, topic: str) -> Array:
     """RGB or grey, from an Image or a CompressedImage."""
+    message = _unpacked(message, topic)
     if hasattr(message, "format"):
+        if encoding_of(message) in _GREY_16:
+            return _in_8_bits(decode(message.data, DEPTH, f"an image on {topic}"))
         return decode(message.data, COLOUR, f"an image on {topic}")
+    if message.encoding in _GREY_16:
+        return _in_8_bits(_one_channel(message, topic))
     if message.encoding not in _COLOUR:
-        raise InputError(f"{topic} is encoded as {message.encoding!r}; expected one of {', '.join(_COLOUR)}")
+        raise InputError(
+            f"{topic} is encoded as {message.encoding!r}; expected one of {', '.join([*_COLOUR, *_GREY_16])}"
+        )
     channels, conversion = _COLOUR[message.encoding]
     pixels = _pixels(message, np.dtype("u1"), channels, topic)
     return pixels if conversion is None else cv2.cvtColor(pixels, conversion)
@@ -60,6 +75,7 @@ def image_of(message: Any, topic: str) -> Array:
 
 def depth_of(message: Any, topic: str) -> Array:
     """Metres."""
+    message = _unpacked(message, topic)
     if hasattr(message, "format"):
         return in_metres(_decompressed_depth(message, f"an image on {topic}"), MM_PER_M, topic)
     if not is_depth(message):
@@ -96,6 +112,37 @@ def stereo_pose(left: Any | None, right: Any, rectified: bool) -> Array | None:
         return pose
     R_left, R_right = (make_pose(np.reshape(_numbers(info, "r"), (3, 3)), 0) for info in (left, right))
     return R_left.T @ pose @ R_right
+
+
+def _in_8_bits(pixels: Array) -> Array:
+    """Sensors fill anything from 8 to 16 of the bits, so the gain follows the image, as an exposure would."""
+    return cv2.convertScaleAbs(pixels, alpha=255 / max(float(np.quantile(pixels[::8, ::8], 0.995)), 255))
+
+
+def _is_zstd(message: Any) -> bool:
+    return getattr(message, "format", "") == "zstd"
+
+
+def _zstd_header(message: Any) -> tuple[SimpleNamespace, int]:
+    """The fields of the `Image`, and where its pixels start."""
+    head = bytes(message.data[:100]).ljust(_ZSTD_HEADER.size, b"\0")
+    height, width, is_bigendian, step, length = _ZSTD_HEADER.unpack_from(head)
+    encoding = head[_ZSTD_HEADER.size :][:length].decode("latin-1")
+    fields = SimpleNamespace(height=height, width=width, is_bigendian=is_bigendian, step=step, encoding=encoding)
+    return fields, _ZSTD_HEADER.size + length
+
+
+def _unpacked(message: Any, topic: str) -> Any:
+    """Despite its name, Jazzy's zstd transport compresses with gzip."""
+    if not _is_zstd(message):
+        return message
+    image, start = _zstd_header(message)
+    try:
+        limit = min(image.height * image.step, _MOST_BYTES) + 1
+        image.data = zlib.decompressobj(zlib.MAX_WBITS + 16).decompress(bytes(message.data[start:]), limit)
+    except zlib.error:
+        raise DamagedImageError(f"an image on {topic} is damaged, or is not from Jazzy's zstd transport") from None
+    return image
 
 
 def _numbers(info: Any, name: str) -> list[float]:

@@ -1,29 +1,39 @@
 """Finds the camera and its sensors among a bag's topics."""
 
+import logging
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from posixpath import commonpath
 from typing import Any
 
 from spec_slam.config import MONO, RGBD, STEREO, InputConfig
 from spec_slam.errors import InputError
+from spec_slam.io.bags.names import info_beside, without_transport
 from spec_slam.io.bags.ros_messages import encoding_of, is_depth
 from spec_slam.io.recording import choose_sensor
 from spec_slam.io.sync.assembler import COLOUR, DEPTH, RIGHT
 from spec_slam.io.sync.motion_sensors import ACCEL, GYRO, IMU, WHEELS
 
+_log = logging.getLogger(__name__)
+
 IMAGE_TYPES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
-_TRANSPORT = re.compile("/compressed(Depth)?$")
 _DEPTH_NAME = re.compile("/depth(_registered)?(/|$)|aligned_depth")
+_PICTURE_NAME = re.compile(r"(?<![a-z])(infra(red)?|ir|left|right|mono|cam\d|fisheye)(?![a-z])")
+_WHEEL_NAMES = re.compile("wheel|encoder"), re.compile("(^|/)odom$")  # the likelier first
+_NOT_WHEELS = re.compile("truth|mocap|vicon|/gt[/_]|/spec_slam/")
 _PAIRS = (("infra1", "infra2"), ("left", "right"), ("cam0", "cam1"), ("fisheye1", "fisheye2"))
 
 
 def choose_topics(
-    images: Mapping[str, Any], types: Mapping[str, str], config: InputConfig
+    images: Mapping[str, Any], types: Mapping[str, str], config: InputConfig, is_planar: Callable[[str], bool]
 ) -> tuple[str, dict[str, str]]:
     """The sensor, and the topic for each role. `images` holds the first message of each image topic."""
-    streams = [topic for topic in images if _base(topic) == topic or _base(topic) not in images]
-    depths = [topic for topic in streams if is_depth(images[topic]) or _DEPTH_NAME.search(topic)]
+    # Of one stream's transports, the one that loses least.
+    by_loss = sorted(
+        images, key=lambda topic: (topic.endswith("/compressed"), topic != without_transport(topic)), reverse=True
+    )
+    streams = sorted({without_transport(topic): topic for topic in by_loss if "/spec_slam/" not in topic}.values())
+    depths = [topic for topic in streams if _holds_depth(topic, images[topic])]
     pictures = [topic for topic in streams if topic not in depths]
     rights = {
         left: left.replace(*pair)
@@ -35,7 +45,9 @@ def choose_topics(
     sensor = choose_sensor(config.sensor, offered, "the bag")
     # A RealSense's infrared images are not further cameras.
     lefts = [topic for topic in pictures if topic not in rights.values()]
-    coloured = [topic for topic in lefts if encoding_of(images[topic]) not in ("mono8", "8UC1")] or lefts
+    coloured = [
+        topic for topic in lefts if encoding_of(images[topic]) not in ("mono8", "8UC1", "mono16", "16UC1")
+    ] or lefts
     colour = _one(list(rights) if sensor == STEREO else coloured, "colour", config.colour_topic, images)
     topics = {COLOUR: colour}
     if sensor == STEREO:
@@ -47,28 +59,45 @@ def choose_topics(
         registered = [topic for topic in depths if images[topic].header.frame_id == images[colour].header.frame_id]
         topics[DEPTH] = _one(_nearest(registered or depths, colour), "depth", config.depth_topic, images)
     topics |= {f"{role}_info": info_beside(topic) for role, topic in topics.items()}
-    return sensor, topics | _motion_topics(types, colour, config)
+    return sensor, topics | _imu_topics(types, colour, config) | _wheel_topic(types, config, is_planar)
 
 
-def info_beside(image_topic: str) -> str:
-    return f"{_base(image_topic).rpartition('/')[0]}/camera_info"
+def likely_wheels(odometry_topics: Collection[str]) -> list[str]:
+    """By their names. True poses must never be taken for wheels."""
+    allowed = [topic for topic in odometry_topics if not _NOT_WHEELS.search(topic)]
+    return next(filter(None, (sorted(filter(name.search, allowed)) for name in _WHEEL_NAMES)), [])
 
 
-def _motion_topics(types: Mapping[str, str], colour: str, config: InputConfig) -> dict[str, str]:
+def _holds_depth(topic: str, image: Any) -> bool:
+    """16-bit grey is also how infrared cameras publish."""
+    is_picture = _PICTURE_NAME.search(topic) and "depth" not in topic and encoding_of(image) != "32FC1"
+    return bool(_DEPTH_NAME.search(topic) or (is_depth(image) and not is_picture))
+
+
+def _imu_topics(types: Mapping[str, str], colour: str, config: InputConfig) -> dict[str, str]:
     imus = _nearest([topic for topic, kind in types.items() if kind == "sensor_msgs/msg/Imu" and config.imu], colour)
-    halves = {role: topic for role in (GYRO, ACCEL) for topic in imus if f"/{role}" in topic}
-    united = [topic for topic in imus if topic not in halves.values()]
-    topics = {IMU: min(united, key=len)} if united else halves if len(halves) == 2 else {}
+    halves = {role: topic for role in (GYRO, ACCEL) for topic in imus if f"/{role}/" in f"{topic}/"}
+    if united := [topic for topic in imus if topic not in halves.values()]:
+        return {IMU: min(united, key=len)}
+    if len(halves) == 1:
+        _log.warning("the bag has only half an IMU, %s, which goes unused; record both", *halves.values())
+    return halves if len(halves) == 2 else {}
+
+
+def _wheel_topic(types: Mapping[str, str], config: InputConfig, is_planar: Callable[[str], bool]) -> dict[str, str]:
+    odometry = [topic for topic, kind in types.items() if kind == "nav_msgs/msg/Odometry"]
+    if not config.wheels:
+        return {}
     if config.wheel_topic:
-        odometry = [topic for topic, kind in types.items() if kind == "nav_msgs/msg/Odometry"]
-        topics[WHEELS] = f"/{config.wheel_topic.lstrip('/')}"
-        if topics[WHEELS] not in odometry:
+        if (topic := f"/{config.wheel_topic.lstrip('/')}") not in odometry:
             raise InputError(f"the bag has no odometry on {config.wheel_topic}; it has {', '.join(odometry) or 'none'}")
-    return topics
-
-
-def _base(topic: str) -> str:
-    return _TRANSPORT.sub("", topic)
+        return {WHEELS: topic}
+    planar = [topic for topic in odometry if not _NOT_WHEELS.search(topic) and is_planar(topic)]
+    candidates = likely_wheels(planar) or planar
+    if len(candidates) > 1:
+        options = "  or  ".join(f"--set input.wheel_topic={topic}" for topic in candidates)
+        _log.warning("several topics may be wheel odometry, so none is used; choose with  %s", options)
+    return {WHEELS: candidates[0]} if len(candidates) == 1 else {}
 
 
 def _nearest(topics: list[str], to: str) -> list[str]:

@@ -14,6 +14,7 @@ from spec_slam.io.calibration import Calibration
 from spec_slam.io.images import DEPTH, in_metres, read_image
 from spec_slam.io.recording import Recording, choose_sensor
 from spec_slam.io.sync.imu_feed import RecordedImu
+from spec_slam.io.sync.pairing import depth_tolerance_ns
 from spec_slam.io.text_files import read_columns, read_rows
 from spec_slam.types.frame import Frame, RightImage
 from spec_slam.types.trajectory import SAME_INSTANT_NS, nearest_stamps
@@ -43,10 +44,12 @@ class ImageFolder(Recording):
         self._seconds = {RGBD: layout.depths, STEREO: layout.rights, MONO: layout.images}[self.sensor]
         first_ns, second_ns = (np.array([stamp_ns for stamp_ns, _ in each]) for each in (layout.images, self._seconds))
         nearest = nearest_stamps(first_ns, second_ns)
-        self._partners = np.where(np.abs(second_ns[nearest] - first_ns) <= SAME_INSTANT_NS, nearest, -1)
+        tolerance_ns = depth_tolerance_ns(first_ns.tolist()) if self.sensor == RGBD else SAME_INSTANT_NS
+        self._partners = np.where(np.abs(second_ns[nearest] - first_ns) <= tolerance_ns, nearest, -1)
         if self._partners.max() < 0:
             raise InputError(
-                f"{folder}: no image of the second stream is within 20 ms of one of the first; expected one clock"
+                f"{folder}: no image of the second stream is within {tolerance_ns // 10**6} ms of one of the first; "
+                "expected one clock"
             )
 
     def frames(self) -> Iterator[Frame]:

@@ -107,7 +107,8 @@ def _start_webcam(config: GoProConfig, stack: ExitStack) -> str:
 
     call("camera/control/wired_usb?p=0")  # control over USB and webcam mode exclude each other
     stop()
-    if code := call(f"webcam/start?{_WEBCAM}&port={config.port}"):
+    other_port = "" if config.port == GoProConfig.port else f"&port={config.port}"  # HERO9 and 10 lack this option
+    if code := call(f"webcam/start?{_WEBCAM}{other_port}"):
         raise InputError(f"the GoPro refused webcam mode with error {code}; set its USB connection to GoPro Connect")
     stack.callback(stop)
     with socket.create_connection((host, port), _TIMEOUT_S) as probe:  # to listen only on the camera's own link

@@ -13,7 +13,8 @@ from spec_slam.errors import InputError
 from spec_slam.geometry.poses import Array, from_twist
 from spec_slam.io.calibration import Calibration
 from spec_slam.io.gopro.files import chapters, read_payloads, read_settings
-from spec_slam.io.gopro.gpmf import Payload, imu_samples, number
+from spec_slam.io.gopro.gpmf import Payload, Stream, imu_samples, number
+from spec_slam.io.gopro.lens_modes import for_clip, stabilisation
 from spec_slam.io.recording import Recording, choose_sensor
 from spec_slam.io.sync.imu_feed import RecordedImu
 from spec_slam.types.frame import Frame
@@ -62,12 +63,13 @@ class Video(Recording):
             try:
                 with av.open(chapter) as container:
                     video = container.streams.video[0]
+                    size, fps = (video.width, video.height), float(video.average_rate or 30)
                     duration_s = (
                         float(video.duration * video.time_base)
                         if video.duration and video.time_base
                         else (container.duration or 0) / av.time_base
                     )
-                    self.frame_count += video.frames or round(duration_s * float(video.average_rate or 30))
+                    self.frame_count += video.frames or round(duration_s * fps)
                 payloads += read_payloads(chapter, start_s)
             except (av.FFmpegError, IndexError):
                 if not self._starts_s:
@@ -77,9 +79,10 @@ class Video(Recording):
                 _log.warning("%s is not a readable video; stopping before it", chapter)
                 break
             self._starts_s[chapter], start_s = start_s, start_s + duration_s
-        self._calibration = require_calibration(calibration, path)
+        settings = read_settings(path)
+        self._calibration = for_clip(require_calibration(calibration, path), settings, size, fps, path.name)
         self._imu: Array | None = None
-        self._read_telemetry(path, payloads, config)
+        self._read_telemetry(path, settings, payloads, config)
 
     def frames(self) -> Iterator[Frame]:
         imu = None
@@ -109,9 +112,8 @@ class Video(Recording):
         streams = {"video": np.sort(times_s)} | ({} if self._imu is None else {"IMU": self._imu[:, 0]})
         return {name: np.round(each * 1e9).astype(np.int64) for name, each in streams.items()}
 
-    def _read_telemetry(self, path: Path, payloads: list[Payload], config: InputConfig) -> None:
-        settings = read_settings(path)
-        if str(settings.get("EISE", "N")) == "Y":
+    def _read_telemetry(self, path: Path, settings: Stream, payloads: list[Payload], config: InputConfig) -> None:
+        if stabilisation(settings) not in ("", "no-eis"):
             _log.warning("%s is stabilised, so its IMU no longer describes the picture; going on by vision", path.name)
             return
         levels = [settings, *(payloads[0].streams if payloads else ())]

@@ -1,8 +1,9 @@
 """Frames from a RealSense device, live or recorded, through Intel's SDK."""
 
+import logging
 import time
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from queue import Empty, Full, Queue
 from threading import Event
 from typing import Any
@@ -23,6 +24,9 @@ from spec_slam.io.sync.registration import Registration
 from spec_slam.types.frame import Frame, RightImage
 from spec_slam.types.imu import Imu
 
+_log = logging.getLogger(__name__)
+
+_IMU_HINT = "install librealsense's udev rules; in Docker, also pass the iio or hidraw devices"
 _COLOUR = (rs.stream.color, 0)
 _DEPTH = (rs.stream.depth, 0)
 _LEFT = (rs.stream.infrared, 1)
@@ -73,6 +77,8 @@ class RealSense:
         self._cameras = [_camera(self._streams[key][1]) for key in self._images]
         self.frame_rate = self._streams[self._images[0]][1].fps()
         self._clock_ns: int | None = None
+        self.silent = ""
+        """The stream that was heard least lately, once `frames` has ended."""
 
     def T_link_camera(self) -> Array:
         """As in realsense-ros, `camera_link` is at the depth sensor."""
@@ -81,7 +87,11 @@ class RealSense:
 
     def frames(self, has_ended: Callable[[float], bool]) -> Iterator[Frame]:
         """`has_ended` is asked at every pause, with how long that has lasted."""
-        pairer, feed, uniter = Pairer[Array](_PATIENCE_NS if len(self._images) > 1 else -1), ImuFeed(), ImuUniter()
+        pairer, feed, uniter = (
+            Pairer[Array](_PATIENCE_NS if len(self._images) > 1 else -1, self.sensor == STEREO),
+            ImuFeed(),
+            ImuUniter(),
+        )
         T_first_second, T_camera_imu = self._pose_of(self._images[-1]), self._pose_of(_GYRO) if self.has_imu else None
         registration = (
             Registration(self._cameras[-1], self._cameras[0], T_first_second) if self.sensor == RGBD else None
@@ -89,7 +99,7 @@ class RealSense:
 
         def ready(ended: bool) -> Iterator[Frame]:
             for (stamp_ns, image), second in pairer.pairs(ended):
-                imu = None if T_camera_imu is None else Imu(feed.take(stamp_ns), T_camera_imu)
+                imu = None if T_camera_imu is None or not self.has_imu else Imu(feed.take(stamp_ns), T_camera_imu)
                 depth_m, right = None if self.sensor == MONO else np.zeros(image.shape[:2], np.float32), None
                 if second and registration:
                     depth_m = registration.apply(second.item)
@@ -133,25 +143,43 @@ class RealSense:
 
         try:
             for sensor, profiles in self._by_sensor():
-                self._set_options(sensor)
-                sensor.open(profiles)
-                started.append(sensor)
-            for sensor in started:
-                sensor.start(receive)
+                with self._imu_is_optional(profiles):
+                    self._set_options(sensor)
+                    sensor.open(profiles)
+                    started.append((sensor, profiles))
+            for sensor, profiles in started:
+                with self._imu_is_optional(profiles):
+                    sensor.start(receive)
             if not self._is_live:
                 self._device.as_playback().resume()
-            heard_s = time.monotonic()
-            while not (has_ended(time.monotonic() - heard_s) and (self._is_live or queue.empty())):
+            # A camera has paused when any of its images has. A recording goes on while anything comes.
+            heard_s, since = dict.fromkeys(self._images, time.monotonic()), min if self._is_live else max
+            while not (has_ended(time.monotonic() - since(heard_s.values())) and (self._is_live or queue.empty())):
                 with suppress(Empty):
-                    yield queue.get(timeout=0.05)
-                    heard_s = time.monotonic()
+                    yield (reading := queue.get(timeout=0.05))
+                    if reading[0] in heard_s or not self._is_live:
+                        heard_s[reading[0]] = time.monotonic()
+            self.silent = min(heard_s, key=heard_s.__getitem__)[0].name
         finally:
             closing.set()
-            for sensor in started:
+            for sensor, _ in started:
                 with suppress(RuntimeError):  # it may be unplugged, or at its end
                     sensor.stop()
                 with suppress(RuntimeError):
                     sensor.close()
+
+    @contextmanager
+    def _imu_is_optional(self, profiles: list[Any]) -> Iterator[None]:
+        """The IMU is another kind of USB device than the cameras, and needs permissions of its own."""
+        try:
+            yield
+        except RuntimeError as error:
+            if _key(profiles[0]) not in (_GYRO, _ACCEL):
+                raise
+            self.has_imu = False
+            _log.warning(
+                "the RealSense's IMU cannot be opened (%s); going on without it. To get it, %s", error, _IMU_HINT
+            )
 
     def _by_sensor(self) -> list[tuple[Any, list[Any]]]:
         groups: dict[int, tuple[Any, list[Any]]] = {}

@@ -1,6 +1,7 @@
 """Finds a plugged-in RealSense, says why if it cannot, and finds it again after it was unplugged."""
 
 import logging
+import time
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from threading import Event
@@ -23,16 +24,22 @@ _PERMISSION_HINT = "install librealsense's udev rules (99-realsense-libusb.rules
 def live_frames(
     query_devices: Callable[[], Iterable[Any]], config: Config, stopping: Event
 ) -> Iterator[tuple[RealSense, Frame]]:
-    complaint, told = "", set[str]()
+    complaint, told, was_reopened = "", set[str](), False
     while not stopping.is_set():
         try:
-            camera = RealSense(_find(query_devices(), config.realsense.serial, told), config)
+            device = _find(query_devices(), config.realsense.serial, told)
+            camera, began_s = RealSense(device, config), time.monotonic()
             for count, frame in enumerate(camera.frames(lambda pause_s: pause_s > _SILENCE_S or stopping.is_set())):
                 if not count:
                     complaint = ""
                     _log.info("streaming %s%s", camera.sensor, " and the IMU" * camera.has_imu)
                 yield camera, frame
-            problem = "the RealSense sends nothing; is it unplugged?"
+            problem = f"the RealSense sends no {camera.silent} images; is it unplugged? Opening it again"
+            must_reset = was_reopened and time.monotonic() - began_s < 2 * _SILENCE_S and not stopping.is_set()
+            was_reopened = not must_reset
+            if must_reset:
+                problem = f"the RealSense still sends no {camera.silent} images; resetting it"
+                device.hardware_reset()
         except InputError as error:
             problem = str(error)
         except RuntimeError as error:  # all that the SDK raises

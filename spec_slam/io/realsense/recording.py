@@ -26,7 +26,7 @@ class RealSenseFile(Recording):
         self.sensor, self.has_imu, self._T_link_camera = camera.sensor, camera.has_imu, camera.T_link_camera()
         self.frame_count = max(1, round(duration_s * camera.frame_rate))
 
-    def mounting(self, base_frame: str) -> Array | None:
+    def mounting(self) -> Array | None:
         return self._T_link_camera
 
     def frames(self) -> Iterator[Frame]:

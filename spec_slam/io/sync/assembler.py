@@ -14,7 +14,7 @@ from spec_slam.io.calibration import Calibration
 from spec_slam.io.sync.motion_sensors import MOTION_ROLES, MotionSensors
 from spec_slam.io.sync.pairing import Pairer
 from spec_slam.io.sync.registration import Registration
-from spec_slam.io.sync.static_transforms import StaticTransforms
+from spec_slam.io.sync.robot import Robot
 from spec_slam.types.frame import Frame, RightImage
 
 # In a stereo pair, the left image has the colour image's role.
@@ -32,13 +32,13 @@ class Capture:
 
 
 class Assembler:
-    def __init__(
-        self, topics: dict[str, str], patience_ns: int, transforms: StaticTransforms, calibration: Calibration | None
-    ) -> None:
+    def __init__(self, topics: dict[str, str], patience_ns: int, robot: Robot, calibration: Calibration | None) -> None:
         """`topics` holds the topic of each role. `calibration` overrides what the messages say."""
-        self.topics, self._transforms, self._given = topics, transforms, calibration
-        self._pairer: Pairer[Any] = Pairer(patience_ns if topics.keys() & {DEPTH, RIGHT} else -1)
-        self._motion = MotionSensors(transforms)
+        self.topics, self._robot, self._given = topics, robot, calibration
+        self._pairer: Pairer[Any] = Pairer(
+            patience_ns if topics.keys() & {DEPTH, RIGHT} else -1, is_stereo=RIGHT in topics
+        )
+        self._motion = MotionSensors(robot)
         self._infos: dict[str, Any] = {}
         self._cameras: dict[str, Camera] = {}
         self._registration: Registration | None = None
@@ -71,13 +71,15 @@ class Assembler:
             pixels = image_of(second, self.topics[RIGHT])
             right = RightImage(pixels, self._camera(RIGHT, pixels), self._stereo_pose(capture))
         wheels, imu = self._motion.by_wheels(capture.image), self._motion.imu(capture.image, self._calibration(COLOUR))
-        return Frame(stamp_of(capture.image), image, depth_m, camera, second and stamp_of(second), wheels, right, imu)
+        stamp_ns = stamp_of(capture.image)
+        T_base_camera = self._robot.T_base_camera(capture.image.header.frame_id, stamp_ns)
+        return Frame(stamp_ns, image, depth_m, camera, second and stamp_of(second), wheels, right, imu, T_base_camera)
 
     def _calibration(self, role: str) -> Calibration:
         given = self._given and {COLOUR: self._given, RIGHT: self._given.right}.get(role)
-        return given or calibration_of(
-            self._infos[f"{role}_info"], self.topics[f"{role}_info"], self._is_rectified(role)
-        )
+        if given:
+            return given.of_rectified(self.topics[role]) if self._is_rectified(role) else given
+        return calibration_of(self._infos[f"{role}_info"], self.topics[f"{role}_info"], self._is_rectified(role))
 
     def _is_rectified(self, role: str) -> bool:
         return "image_rect" in self.topics[role]
@@ -113,6 +115,6 @@ class Assembler:
 
     def _link(self, capture: Capture, problem: str) -> Array:
         ours, theirs = capture.image.header.frame_id, capture.second.header.frame_id
-        if (pose := self._transforms.between(ours, theirs)) is None:
+        if (pose := self._robot.between_cameras(ours, theirs)) is None:
             raise InputError(f"{problem}, and tf_static does not link {ours} to {theirs}")
         return pose

@@ -3,30 +3,32 @@
 import logging
 from typing import Any
 
-from spec_slam.geometry.poses import Array
+from spec_slam.geometry.poses import Array, invert
 from spec_slam.io.bags.ros_messages import stamp_of
 from spec_slam.io.calibration import Calibration
 from spec_slam.io.sync.imu_feed import ImuFeed, ImuUniter
-from spec_slam.io.sync.pose_history import PoseHistory
-from spec_slam.io.sync.static_transforms import StaticTransforms, pose_of
+from spec_slam.io.sync.robot import EXTRAPOLATION_NS, Robot
+from spec_slam.io.sync.transforms import Link, TimeCache, numbers_of
 from spec_slam.types.imu import Imu
 
 _log = logging.getLogger(__name__)
 
 MOTION_ROLES = IMU, GYRO, ACCEL, WHEELS = "imu", "gyro", "accel", "wheels"
+_LONGEST_GAP_NS = 500_000_000
 
 
 class MotionSensors:
-    def __init__(self, transforms: StaticTransforms) -> None:
-        self._transforms, self._told = transforms, set[str]()
-        self._wheels, self._feed, self._uniter = PoseHistory(), ImuFeed(), ImuUniter()
+    def __init__(self, robot: Robot) -> None:
+        self._robot, self._told, self._wheel_frame = robot, set[str](), ""
+        self._wheels, self._feed, self._uniter = TimeCache(), ImuFeed(), ImuUniter()
         self._imu_frame: str | None = None
         self._is_united = False
 
     def add(self, role: str, message: Any) -> None:
         if role == WHEELS:
-            pose = message.pose.pose
-            self._wheels.add(stamp_of(message), message.child_frame_id, pose_of(pose.position, pose.orientation))
+            if numbers := numbers_of(message.pose.pose.position, message.pose.pose.orientation):
+                self._wheel_frame = message.child_frame_id or self._robot.floor_frame()
+                self._wheels.add(Link(stamp_of(message), message.header.frame_id, numbers))
             return
         self._is_united |= role == IMU
         if self._is_united and role != IMU:
@@ -47,18 +49,22 @@ class MotionSensors:
         samples, T_camera_imu = self._feed.take(stamp_of(image)), calibration.T_camera_imu
         samples[:, 0] -= calibration.imu_lead_s
         if T_camera_imu is None:
-            T_camera_imu = self._link(image.header.frame_id, self._imu_frame, "the IMU")
-        return None if T_camera_imu is None else Imu(samples, T_camera_imu)
+            if (T_imu_camera := self._robot.camera_in(self._imu_frame, image.header.frame_id, None)) is None:
+                self._warn_once(f"tf_static does not link {image.header.frame_id} to {self._imu_frame}", "the IMU")
+                return None
+            T_camera_imu = invert(T_imu_camera)
+        return Imu(samples, T_camera_imu)
 
     def by_wheels(self, image: Any) -> Array | None:
-        if (T_wheels_base := self._wheels.at(stamp_of(image))) is None:
+        stamp_ns, camera_frame = stamp_of(image), image.header.frame_id
+        if (T_wheels_base := self._wheels.pose(stamp_ns, EXTRAPOLATION_NS, _LONGEST_GAP_NS)) is None:
             return None
-        T_base_camera = self._link(self._wheels.child_frame, image.header.frame_id, "wheel odometry")
-        return None if T_base_camera is None else T_wheels_base @ T_base_camera
+        if (T_base_camera := self._robot.camera_in(self._wheel_frame, camera_frame, stamp_ns)) is None:
+            self._warn_once(f"tf does not link {self._wheel_frame} to {camera_frame}", "wheel odometry")
+            return None
+        return T_wheels_base @ T_base_camera
 
-    def _link(self, a: str, b: str, sensor: str) -> Array | None:
-        T_a_b = self._transforms.between(a, b)
-        if T_a_b is None and sensor not in self._told:
+    def _warn_once(self, cause: str, sensor: str) -> None:
+        if sensor not in self._told:
             self._told.add(sensor)
-            _log.warning("tf_static does not link %s to %s, so %s goes unused", a, b, sensor)
-        return T_a_b
+            _log.warning("%s, so %s goes unused", cause, sensor)

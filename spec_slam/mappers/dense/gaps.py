@@ -7,7 +7,7 @@ from spec_slam.geometry.camera import Camera
 from spec_slam.geometry.poses import Array
 from spec_slam.mappers.dense.levels import tolerance_per_m
 
-_RIM_M = 0.2
+_RIM_M, _RIM_CLEARANCE_PX = 0.2, 4
 _ENCLOSED, _MOST_RIM, _GLOSSY_SHARE = 0.7, 0.1, 0.3
 _LEAST_REFUTING_PX, _REFUTED = 50, 0.3
 _GRAZING_SINE, _DIMMED, _SEAMLESS = 0.3, 0.94, 0.05
@@ -74,6 +74,12 @@ class Gaps:
     def refuted(self) -> Array:
         """The gaps that show a glimpse of something that is no reflection, such as a drop's side."""
         return (self._against >= _GLIMPSE_PX)[self._labels]
+
+    def drops(self) -> Array:
+        """The gaps with an inner face at their far side. A reflection has one only under what stands there."""
+        bare_rim = self._rim & ~grown(self.above, _RIM_CLEARANCE_PX) & ~self.twinned()
+        bare_rim = cv2.erode(bare_rim.view(np.uint8), np.ones((2, 5), np.uint8)) > 0
+        return self.refuted() | (self._total(bare_rim) >= _LEAST_REFUTING_PX)[self._labels]
 
     def twinned(self) -> Array:
         """Readings beneath the plane that have an original above it."""

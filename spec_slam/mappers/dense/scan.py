@@ -77,7 +77,7 @@ def clean(snapshot: Snapshot, T_map_camera: Array, levels: list[Level], floor_m:
             band_px = 2 + round(2.5 * noise_per_m * camera.fy / float(np.linalg.norm(floor)))
             upright = cv2.medianBlur((gaps.above | (gaps.beneath & ~patches)).view(np.uint8), 3)
             is_floor, is_safe = on_plane, on_plane & (gaps.on_plane | patches) & ~grown(upright, band_px)
-            is_open = gaps.refuted() & ~is_filled
+            is_open = gaps.drops() & ~is_filled
     known = inverse > np.sqrt(noise_per_m / _MOST_NOISE_M)
     depth_m = np.where(known, 1 / np.maximum(inverse, 1e-3), 0)
     parts = depth_m, incidence, is_filled, floor, is_floor, is_safe & known, is_open

@@ -40,7 +40,7 @@ class MapView:
     def show(self, backend: Backend, head: Any, segments: set[int], T_camera_body: Array) -> None:
         """The path is that of `segments`: this run's, without those of a loaded map."""
         self._publish(topics.PATH, lambda: convert.path(_path(backend, segments, T_camera_body), head))
-        self._publish(topics.LANDMARKS, lambda: convert.cloud(*backend.main_landmarks(), head))
+        self._publish(topics.LANDMARKS, lambda: _landmarks(backend, head))
         self._publish(topics.GRAPH, lambda: _graph(backend, head))
         self._publish(topics.OBJECTS, lambda: self._objects.markers(placed_objects(backend.map), head))
 
@@ -56,6 +56,11 @@ def _path(backend: Backend, segments: set[int], T_camera_body: Array) -> Traject
     shown = (summary.keyframes["submap"] == summary.main_submap) & np.isin(summary.keyframes["segment"], list(segments))
     keyframes = at_most(summary.keyframes[shown], _MOST_PATH_POSES)
     return Trajectory(keyframes["stamp_ns"], keyframes["T_map_camera"] @ T_camera_body)
+
+
+def _landmarks(backend: Backend, head: Any) -> PointCloud2:
+    positions_m, trust = backend.main_landmarks()
+    return convert.cloud(head, positions_m, trust=trust)
 
 
 def _graph(backend: Backend, head: Any) -> MarkerArray:

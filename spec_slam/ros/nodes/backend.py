@@ -1,4 +1,4 @@
-"""The `backend` node: keyframes in; map updates, map to odom and the map itself out."""
+"""The `backend` node: keyframes in; map updates and the map itself out."""
 
 from collections import deque
 
@@ -10,9 +10,8 @@ from std_msgs.msg import UInt8MultiArray
 from spec_slam.backend.backend import Backend
 from spec_slam.backend.map_session import MapSession
 from spec_slam.backend.process import LocalBackend
-from spec_slam.frontend.result import State
 from spec_slam.geometry.poses import T_BODY_OPTICAL, invert
-from spec_slam.io.sync.static_transforms import pose_of
+from spec_slam.io.sync.transforms import pose_of
 from spec_slam.mappers.reconstruction import check_mappers
 from spec_slam.ros import convert, topics
 from spec_slam.ros.display.map_view import MapView
@@ -20,7 +19,6 @@ from spec_slam.ros.nodes.base import BACKLOG, SlamNode
 from spec_slam.ros.nodes.map_services import MapServices
 from spec_slam.ros.transport.envelope import packed, subscribe
 from spec_slam.ros.transport.internal import BackendStatus, FrameReport
-from spec_slam.ros.transport.map_to_odom import MapToOdom
 from spec_slam.ros.transport.snapshot_server import SnapshotServer
 from spec_slam.runtime.warnings import Warnings
 from spec_slam.session.session import Session
@@ -51,7 +49,7 @@ class BackendNode(SlamNode):
         self._segment, self._ended_segment, self._segments = -1, -1, set[int]()
         self._snapshots = SnapshotServer(self, self._map_session)
         self._stamp_ns, self._T_camera_body = 0, invert(T_BODY_OPTICAL)
-        self._map_to_odom, self._view = MapToOdom(self), MapView(self)
+        self._view = MapView(self)
         self._updates = self.create_publisher(UInt8MultiArray, topics.UPDATES, 1)
         self._status = self.create_publisher(UInt8MultiArray, topics.STATUS, 1)
         self._diagnostics = self.create_publisher(DiagnosticArray, topics.DIAGNOSTICS, 10)
@@ -84,15 +82,14 @@ class BackendNode(SlamNode):
                 self._segments.add(keyframe.segment)
                 self._updates.publish(packed(self._map_session.process(keyframe)))
                 self._view.changed()
+                if self._map_session.backend.loops[-1:] and self._map_session.backend.loops[-1][0] == keyframe.id:
+                    self.get_logger().info("closed a loop")
         self._send_status()
 
     def _on_frame(self, report: FrameReport) -> None:
         self._stamp_ns, self._T_camera_body = report.stamp_ns, report.T_camera_body
         if self._session.out:
             self._session.run_log.add_pose(report.pose, report.state)
-        if report.state != State.INITIALISING:
-            self._map_to_odom.note(report)
-            self._map_to_odom.publish(report.stamp_ns)
 
     def _on_finding(self, finding: Finding) -> None:
         self._map_session.note(finding)
@@ -105,6 +102,7 @@ class BackendNode(SlamNode):
                 f"ignored an initial pose in {frame!r}; expected a valid one in {self.config.ros.map_frame!r}"
             )
             return
+        self.get_logger().info("received a pose, at x {:.2f} y {:.2f}".format(*T_map_body[:2, 3]))
         self._map_session.hint(T_map_body @ invert(self._T_camera_body))
         self._end_segment()
 

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from threading import Event
+from typing import Any
 
 import rclpy
 from rcl_interfaces.msg import ParameterDescriptor
@@ -28,6 +29,7 @@ LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 # Replayed to a node that starts late.
 BACKLOG = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
+_UNNAMED = "_NODE_NAME_UNKNOWN_"  # until a publisher's node has been discovered
 _FAULT_STANDS_S = 3.0
 _RCLPY_PARAMETERS = ("use_sim_time", "start_type_description_service", "qos_overrides.")
 
@@ -35,10 +37,11 @@ _RCLPY_PARAMETERS = ("use_sim_time", "start_type_description_service", "qos_over
 class SlamNode(Node):
     datagram_bytes = 1400
     """See fastdds.xml. Nodes that send images use larger ones, which cost less."""
+    dds_profile = "fastdds.xml"
 
     def __init__(self, name: str) -> None:
         super().__init__(name, automatically_declare_parameters_from_overrides=True)
-        self.stopping, self._fault, self._fault_s = Event(), "", 0.0
+        self.stopping, self._faults = Event(), dict[str, float]()
         self._job: Callable[[], None] | None = None
         self._work: Future[None] | None = None
         given = {key: each.value for key, each in self.get_parameters_by_prefix("").items()}
@@ -59,13 +62,21 @@ class SlamNode(Node):
 
     def report_fault(self, text: str) -> None:
         """It is logged when it begins, and stands in the diagnostics while it keeps being reported."""
-        if text != self.fault:
+        if text not in self._standing_faults():
             self.get_logger().error(text)
-        self._fault, self._fault_s = text, time.monotonic()
+        self._faults = self._standing_faults() | {text: time.monotonic()}
 
     @property
     def fault(self) -> str:
-        return self._fault if time.monotonic() - self._fault_s < _FAULT_STANDS_S else ""
+        return "; ".join(self._standing_faults())
+
+    def _standing_faults(self) -> dict[str, float]:
+        return {text: at_s for text, at_s in self._faults.items() if time.monotonic() - at_s < _FAULT_STANDS_S}
+
+    def others_publishing(self, topic: str) -> list[Any]:
+        own = self.get_name(), self.get_namespace()
+        found = self.get_publishers_info_by_topic(topic)
+        return [each for each in found if (each.node_name, each.node_namespace) != own and each.node_name != _UNNAMED]
 
     def work_on(self, job: Callable[[], None]) -> None:
         """It will run on a thread of its own, so that callbacks go on. The node stops when it does."""
@@ -104,9 +115,8 @@ class _ToRosLog(logging.Handler):
 
 def spin(make_node: type[SlamNode], name: str) -> int:
     """Runs a node until it or a signal asks to stop, and gives the exit status."""
-    # With Fast DDS's defaults, about half of all best-effort VGA images are lost.
     if "FASTDDS_DEFAULT_PROFILES_FILE" not in os.environ:
-        os.environ.setdefault("FASTRTPS_DEFAULT_PROFILES_FILE", str(Path(__file__).parents[1] / "fastdds.xml"))
+        os.environ.setdefault("FASTRTPS_DEFAULT_PROFILES_FILE", str(Path(__file__).parents[1] / make_node.dds_profile))
     os.environ["SPEC_SLAM_DATAGRAM_BYTES"] = str(make_node.datagram_bytes)
     signalled, constructing = Event(), Event()
 

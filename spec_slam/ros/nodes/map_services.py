@@ -12,12 +12,14 @@ from spec_slam.backend.map_session import MapSession
 from spec_slam.errors import ConfigError, SpecSlamError
 from spec_slam.io.output import check_writable
 from spec_slam.ros.nodes.base import SlamNode
+from spec_slam.ros.transport.grid_saver import GridSaver
 from spec_slam.session.results import MAP_FILE
 
 
 class MapServices:
     def __init__(self, node: SlamNode, map_session: MapSession, on_new_map: Callable[[], None]) -> None:
         self._node, self._map_session, self._on_new_map = node, map_session, on_new_map
+        self._grid = GridSaver(node)
         ros_home = Path(os.environ.get("ROS_HOME") or "~/.ros")
         folder = (
             node.config.ros.output_dir or ros_home / "spec_slam" / f"{time.strftime('%Y-%m-%d_%H-%M-%S')}_{os.getpid()}"
@@ -51,19 +53,21 @@ class MapServices:
         if self._map_session.localizing and path == self._file:
             raise ConfigError(f"localising leaves {path} as it is; set map.path to another file first")
         self._map_session.save_copy(path)
-        return f"saved {path}"
+        return f"saved {path}{self._grid.save_beside(path)}"
 
     def _load(self) -> str:
         if (path := self._named_file()) is None:
             raise ConfigError("set this node's map.path to the map first")
         self._map_session.load(path)
         self._file = path
+        self._grid.forget()
         self._on_new_map()
         return self._follow(self._map_session.localizing)
 
     def _reset(self) -> str:
         self._file = self._own_file if self._map_session.localizing else self._file
         self._map_session.reset()
+        self._grid.forget()
         self._on_new_map()
         return self._follow(False)
 

@@ -8,6 +8,7 @@ from typing import Any
 from rosgraph_msgs.msg import Clock
 from std_msgs.msg import Header
 from std_srvs.srv import SetBool
+from tf2_msgs.msg import TFMessage
 
 from spec_slam.config import STEREO
 from spec_slam.errors import InputError
@@ -24,11 +25,11 @@ _RESEND_S, _SETTLE_S, _LONGEST_PAUSE_S, _CATCH_UP_S = 2.0, 0.5, 2.0, 0.03
 class Player:
     def __init__(self, node: SlamNode, recording: Recording, root_frame: str) -> None:
         self._node, self._recording, self._config = node, recording, node.config.replay
-        self._camera = CameraOutput(node, recording.sensor, recording.has_imu, is_live=False)
-        T_root_camera = recording.mounting(root_frame)
-        self._camera.mount(
-            root_frame, self._camera.frame_id, T_BODY_OPTICAL if T_root_camera is None else T_root_camera
+        self._camera = CameraOutput(
+            node, recording.sensor, recording.has_imu, is_live=False, has_wheels=recording.has_wheels
         )
+        self._root_frame, self._mounting = root_frame, recording.mounting()
+        self._joint = node.create_publisher(TFMessage, topics.TF, 100)
         self._clock = node.create_publisher(Clock, "/clock", 5)
         self._awaited, self._done, self._paused = Header(), Event(), self._config.paused
         if self._config.wait:
@@ -45,17 +46,30 @@ class Player:
             lambda: backend not in node.get_node_names_and_namespaces() or node.count_subscribers(topics.FRAMES)
         )
         node.stopping.wait(_SETTLE_S)  # a match is seen on our side before it is on theirs
-        due_s, last_ns = 0.0, 0
+        due_s, last_ns, is_on_joint = 0.0, 0, False
         for frame in read_ahead(self._frames()):
+            if not count:
+                is_on_joint = self._mount(frame)
             self._wait_for(lambda: not self._paused)
             pause_s = min(max((frame.stamp_ns - last_ns) * 1e-9, 0), _LONGEST_PAUSE_S) / self._config.rate
             due_s, last_ns = max(due_s + pause_s, time.monotonic() - _CATCH_UP_S), frame.stamp_ns
             if node.stopping.wait(due_s - time.monotonic()):
                 return
+            if is_on_joint and frame.T_base_camera is not None:
+                link = self._root_frame, self._camera.frame_id, frame.T_base_camera
+                self._joint.publish(convert.transforms(frame.stamp_ns, link))
             self._deliver(frame)
             count += 1
         node.get_logger().info(f"played {count} frames")
         node.stopping.wait(2 * _SETTLE_S)  # lets the last frames reach the back end
+
+    def _mount(self, first: Frame) -> bool:
+        """True if the camera is on a joint, and so cannot be mounted once and for all."""
+        if self._mounting is None and first.T_base_camera is not None:
+            return True
+        T_root_camera = T_BODY_OPTICAL if self._mounting is None else self._mounting
+        self._camera.mount(self._root_frame, self._camera.frame_id, T_root_camera)
+        return False
 
     def _frames(self) -> Iterator[Frame]:
         while True:

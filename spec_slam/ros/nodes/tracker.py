@@ -1,5 +1,6 @@
 """The `tracker` node: images in; odometry, the pose and keyframes out."""
 
+import os
 import secrets
 import time
 from collections import Counter, deque
@@ -11,41 +12,49 @@ from std_msgs.msg import Header
 from spec_slam.errors import InputError
 from spec_slam.frontend.result import State, TrackResult
 from spec_slam.frontend.tracker import Tracker
+from spec_slam.geometry.poses import T_BODY_OPTICAL
 from spec_slam.io.sync.assembler import Capture
 from spec_slam.ros import convert, topics
+from spec_slam.ros.arguments import OWN_CAMERA
+from spec_slam.ros.display.state import NO_INPUT, StateOutput
 from spec_slam.ros.nodes.base import SlamNode
 from spec_slam.ros.transport.backend_link import BackendLink
 from spec_slam.ros.transport.camera_input import CameraInput
-from spec_slam.ros.transport.cleaned_depth import CleanedDepth
-from spec_slam.ros.transport.mounting import Mounting
+from spec_slam.ros.transport.frames import Frames
+from spec_slam.ros.transport.obstacle_output import ObstacleOutput
 from spec_slam.ros.transport.tracker_output import TrackerOutput
 from spec_slam.session.warm_up import warm_up_tracker
 
+_DISCOVERY_S = 0.25
+
 
 class TrackerNode(SlamNode):
+    dds_profile = "fastdds.xml" if os.environ.get(OWN_CAMERA) else "fastdds_udp.xml"
+
     def __init__(self, name: str) -> None:
         super().__init__(name)
         # Random ids stay unique across restarts and saved maps, whatever the robot's clock says.
         self._tracker = Tracker(self.config, first_id=(1 + secrets.randbits(28)) << 34, founds_map=False)
-        self._mounting = Mounting(self, self.config.ros.base_frame)
-        self._output = TrackerOutput(self, self._mounting, self._tracker)
-        self._cleaned_depth = CleanedDepth(self)
+        self._frames, self._shown = Frames(self), StateOutput(self)
+        self._output = TrackerOutput(self, self._frames, self._tracker)
+        self._obstacles = ObstacleOutput(self, self._frames.robot)
         self._done = self.create_publisher(Header, topics.DONE, 10)
         self._diagnostics = self.create_publisher(DiagnosticArray, topics.DIAGNOSTICS, 10)
         self._link = BackendLink(self)
         self._state, self._inliers = State.INITIALISING, 0
-        self._is_metric = False
+        self._is_metric, self._tracked_s = False, 0.0
         self._counts: Counter[State] = Counter()
         self._latencies_s: deque[float] = deque(maxlen=300)
         warm_up_tracker(self.config)
-        self._input = CameraInput(self, self._mounting.transforms)
+        self._input = CameraInput(self, self._frames.robot)
         self.create_timer(1.0, self._report, clock=Clock())  # the wall's, since simulated time may stand still
+        self.create_timer(_DISCOVERY_S, self._follow_graph, clock=Clock())
         self.work_on(self._track_all)
         self.get_logger().info("ready")
 
     def finish(self, error: BaseException | None) -> None:
         super().finish(error)
-        self._cleaned_depth.worker.shutdown()
+        self._obstacles.worker.shutdown()
         self.get_logger().info(", ".join(f"{name} {value}" for name, value in self._figures().items()))
 
     def _track_all(self) -> None:
@@ -60,9 +69,11 @@ class TrackerNode(SlamNode):
                     self._done.publish(capture.image.header)
 
     def _track(self, capture: Capture, arrived_s: float) -> None:
-        frame, camera_frame = self._input.assembler.frame(capture), capture.image.header.frame_id
+        camera_frame = capture.image.header.frame_id
         if not self._counts:
-            self._tracker.start_at(*self._mounting.first_pose(camera_frame))
+            self._start_odometry(camera_frame)
+        frame = self._input.assembler.frame(capture)
+        self._obstacles.offer(frame, camera_frame)
         self._link.deliver_to(self._tracker)
 
         def announce(early: TrackResult) -> None:
@@ -71,20 +82,33 @@ class TrackerNode(SlamNode):
 
         result = self._tracker.track(frame, announce)
         self._counts[result.state] += 1
+        self._tracked_s = time.monotonic()
         if result.state is not State.DROPPED:
             self._state, self._inliers, self._is_metric = result.state, len(result.pixels), result.is_metric
             if result.keyframe is not None:
                 self._link.send(result.keyframe)
-            self._output.report(result, camera_frame, self._link.outbox.is_connected(time.monotonic()))
+            self._shown.show(result.state)
+            self._output.report(result)
             self._output.publish_pictures(result, frame, camera_frame)
-            self._cleaned_depth.offer(frame, camera_frame)
         self._output.note(frame, result, self._latencies_s[-1] if self._latencies_s else 0.0)
+
+    def _start_odometry(self, camera_frame: str) -> None:
+        """Without a robot, odom starts at the camera's housing."""
+        self._frames.wait_for_mounting(camera_frame)
+        if (body := self._frames.body(camera_frame)) != camera_frame.lstrip("/"):
+            T_body_camera = self._frames.robot.camera_in(body, camera_frame, None)
+            self._tracker.start_at(T_BODY_OPTICAL if T_body_camera is None else T_body_camera)
+
+    def _follow_graph(self) -> None:
+        self._input.follow_publishers()
+        self._output.give_way()
 
     def _figures(self) -> dict[str, object]:
         latencies_ms = sorted(round(1e3 * each, 1) for each in list(self._latencies_s)) or [0.0]
         return {
             "frames": sum(self._counts[state] for state in State),
             "tracked": self._counts[State.TRACKING],
+            "lost_in_transport": self._input.lost,
             "dropped_late": self._input.dropped,
             "dropped_stamps": self._counts[State.DROPPED],
             "metric_scale": self._is_metric,
@@ -95,8 +119,9 @@ class TrackerNode(SlamNode):
         }
 
     def _report(self) -> None:
-        self._input.look_for_rig()
         if complaint := self._input.complaint():
+            if time.monotonic() - self._tracked_s > 1:
+                self._shown.show(NO_INPUT)
             self.get_logger().warning(complaint, throttle_duration_sec=20)
         level = DiagnosticStatus.OK if self._state is State.TRACKING else DiagnosticStatus.WARN
         text = self._state.value

@@ -7,11 +7,11 @@ from threading import Condition
 from typing import Any
 
 from nav_msgs.msg import Odometry
-from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image, Imu
 
 from spec_slam.config import MONO, RGBD, STEREO
-from spec_slam.io.bags.topics import info_beside
+from spec_slam.io.bags.names import TRANSPORT, info_beside
+from spec_slam.io.bags.topics import likely_wheels
 from spec_slam.io.calibration import given_calibration
 from spec_slam.io.sync.assembler import (
     COLOUR,
@@ -25,9 +25,10 @@ from spec_slam.io.sync.assembler import (
     Capture,
 )
 from spec_slam.io.sync.motion_sensors import ACCEL, GYRO, IMU, WHEELS
-from spec_slam.io.sync.static_transforms import StaticTransforms
+from spec_slam.io.sync.robot import Robot
 from spec_slam.ros.nodes.base import SlamNode
 from spec_slam.ros.topics import CAMERA
+from spec_slam.ros.transport.subscription import MatchedSubscription
 
 _PATIENCE_NS = 250_000_000
 _QUEUE = 3  # rides out a keyframe
@@ -43,8 +44,8 @@ _RIGS = (
 
 
 class CameraInput:
-    def __init__(self, node: SlamNode, transforms: StaticTransforms) -> None:
-        self._node, self._transforms, self.dropped = node, transforms, 0
+    def __init__(self, node: SlamNode, robot: Robot) -> None:
+        self._node, self._robot, self.dropped = node, robot, 0
         self._calibration = given_calibration(node.config.input)
         # A single camera is never assumed: depth that is merely late would give poses in an unknown unit.
         wanted = [node.config.input.sensor] if node.config.input.sensor else [RGBD, STEREO]
@@ -53,8 +54,9 @@ class CameraInput:
         ]
         self._queue: deque[tuple[Capture, float]] = deque(maxlen=_QUEUE)
         self._arrival, self._has_begun = Condition(), False
-        self._subscriptions: dict[str, Any] = {}
+        self._subscriptions: dict[str, MatchedSubscription] = {}
         self._heard_s: dict[str, float] = {}
+        self._wheel_topic = node.config.input.wheel_topic
         self._subscribe(self._rigs[0])
 
     def take(self, timeout_s: float) -> tuple[Capture, float] | None:
@@ -63,7 +65,32 @@ class CameraInput:
             ready = self._arrival.wait_for(lambda: self._queue and not self.assembler.missing_infos(), timeout_s)
             return self._queue.popleft() if ready else None
 
-    def look_for_rig(self) -> None:
+    @property
+    def lost(self) -> int:
+        """Images that were published, and never arrived."""
+        return sum(each.lost for role, each in list(self._subscriptions.items()) if role in (COLOUR, DEPTH, RIGHT))
+
+    def follow_publishers(self) -> None:
+        self._look_for_rig()
+        self._look_for_wheels()
+        for subscription in self._subscriptions.values():
+            subscription.match()
+
+    def _look_for_wheels(self) -> None:
+        if self._node.config.input.wheels and WHEELS not in self._subscriptions:
+            space = self._node.get_namespace().rstrip("/") + "/"
+            found = likely_wheels([name for name in self._published(("Odometry",)) if name.startswith(space)])
+            if len(found) == 1:
+                self._node.get_logger().info(f"taking wheel odometry from {found[0]}")
+                self._wheel_topic = found[0]
+                self._listen(WHEELS, found[0])
+
+    def _published(self, kinds: tuple[str, ...]) -> list[str]:
+        """The topics of those types that other nodes publish."""
+        names = [name for name, types in self._node.get_topic_names_and_types() if types[0].endswith(kinds)]
+        return [name for name in names if "/spec_slam/" not in name and self._node.others_publishing(name)]
+
+    def _look_for_rig(self) -> None:
         """Until its second stream has come, takes the best rig that somebody publishes."""
         present = (
             rig for rig in self._rigs if self._node.count_publishers(self._node.resolve_topic_name([*rig.values()][-1]))
@@ -75,15 +102,12 @@ class CameraInput:
         """Names the silent topics, and those that may have been meant. Empty if all is well."""
         names, missing = self.assembler.topics, self.assembler.missing_infos()
         needed = [role for role in names if role in missing or role not in (*INFOS, *_OPTIONAL)]
+        needed = [role for role in needed if role != WHEELS or self._node.config.input.wheel_topic]
         silent = [role for role in needed if time.monotonic() - self._heard_s[role] > _SILENCE_S]
         if not silent:
             return ""
         kinds = tuple(_type(role, "").__name__ for role in silent)
-        others = [
-            name
-            for name, types in self._node.get_topic_names_and_types()
-            if types[0].endswith(kinds) and name not in names.values() and "/spec_slam/" not in name
-        ]
+        others = [name for name in self._published(kinds) if name not in names.values()]
         hint = f"remap to one of {', '.join(sorted(others))}" if others else "is the camera's driver running?"
         if DEPTH in silent and COLOUR not in silent:
             hint += " For a single camera, set sensor:=mono"
@@ -92,29 +116,29 @@ class CameraInput:
     def _subscribe(self, rig: dict[str, str]) -> None:
         node, settings, self._rig = self._node, self._node.config.input, rig
         names = rig | {role: CAMERA[role] for role in (IMU, GYRO, ACCEL) if settings.imu}
-        names |= {WHEELS: settings.wheel_topic} if settings.wheel_topic else {}
+        names |= {WHEELS: self._wheel_topic} if self._wheel_topic and settings.wheels else {}
         names = {role: node.resolve_topic_name(name) for role, name in names.items()}
         names |= {DEPTH_INFO: info_beside(names[DEPTH])} if DEPTH in names else {}
         for subscription in self._subscriptions.values():
-            node.destroy_subscription(subscription)
+            subscription.close()
         with self._arrival:
             self._queue.clear()
-            self.assembler = Assembler(names, _PATIENCE_NS, self._transforms, self._calibration)
+            self.assembler = Assembler(names, _PATIENCE_NS, self._robot, self._calibration)
         self._heard_s = dict.fromkeys(names, time.monotonic())
         self._subscriptions = {}
         for role, name in names.items():
-            # Best effort hears reliable publishers too; the reverse is not so.
-            qos = QoSProfile(depth=5 if role in rig else 400, reliability=ReliabilityPolicy.BEST_EFFORT)
-            self._subscriptions[role] = node.create_subscription(
-                _type(role, name), name, partial(self._receive, role), qos
-            )
+            self._listen(role, name)
+
+    def _listen(self, role: str, name: str) -> None:
+        depth, receive = 5 if role in self._rig else 400, partial(self._receive, role)
+        self._subscriptions[role] = MatchedSubscription(self._node, _type(role, name), name, receive, depth)
 
     def _receive(self, role: str, message: Any) -> None:
         self._heard_s[role] = time.monotonic()
         self._has_begun |= role in (DEPTH, RIGHT)
         self.assembler.add(role, message)
         if role in INFOS and role in self._subscriptions:  # once is enough, and each message costs time
-            self._node.destroy_subscription(self._subscriptions.pop(role))
+            self._subscriptions.pop(role).close()
         if role in self._rig:
             with self._arrival:
                 for capture in self.assembler.captures():
@@ -125,5 +149,5 @@ class CameraInput:
 
 def _type(role: str, topic: str) -> type:
     if role in (COLOUR, DEPTH, RIGHT):
-        return CompressedImage if topic.endswith(("/compressed", "/compressedDepth")) else Image
+        return CompressedImage if TRANSPORT.search(topic) else Image
     return CameraInfo if role in INFOS else Odometry if role == WHEELS else Imu

@@ -19,7 +19,7 @@ LEFT_FRAME, RIGHT_FRAME = "camera_infra1_optical_frame", "camera_infra2_optical_
 
 
 class CameraOutput:
-    def __init__(self, node: SlamNode, sensor: str, has_imu: bool, is_live: bool) -> None:
+    def __init__(self, node: SlamNode, sensor: str, has_imu: bool, is_live: bool, has_wheels: bool = False) -> None:
         self._is_live = is_live
         self._sensor, self._first = sensor, "left" if sensor == STEREO else "colour"
         self.frame_id = LEFT_FRAME if sensor == STEREO else COLOUR_FRAME
@@ -30,8 +30,8 @@ class CameraOutput:
             self._publishers["imu"] = node.create_publisher(Imu, topics.CAMERA["imu"], 400)
         self._static = node.create_publisher(TFMessage, topics.TF_STATIC, LATCHED)
         self._links: dict[str, tuple[str, str, Array]] = {}
-        wheel_topic = node.config.input.wheel_topic
-        self._wheels = node.create_publisher(Odometry, wheel_topic, 10) if wheel_topic and not is_live else None
+        wheel_topic = node.config.input.wheel_topic or "wheel/odometry"
+        self._wheels = node.create_publisher(Odometry, wheel_topic, 10) if has_wheels else None
         self.topic = self._publishers[self._first].topic_name
 
     @property

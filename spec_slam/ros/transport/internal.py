@@ -9,17 +9,14 @@ from spec_slam.types.messages import FramePose, Message
 
 @dataclass(frozen=True)
 class FrameReport(Message):
-    """What the back end needs of each frame, for the trajectory and for map to odom."""
+    """What the back end needs of each frame, for the trajectory."""
 
     stamp_ns: int
     keyframe_id: int
     T_odom_camera: Array
     submap: int
     T_map_camera: Array
-    T_map_odom: Array
-    """Of the published odom, which is in metres even where the tracker's own is not."""
     state: str
-    body_frame: str
     T_camera_body: Array
 
     @property

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.spatial import KDTree
 
-from floors import UPSTAIRS_M, Drive, Mapped, empty_room, film, patch, speckled_room, true_album, with_stairwell
+from floors import UPSTAIRS_M, Drive, Mapped, empty_room, film, patch, speckled_room, true_cache, with_stairwell
 from scenes import CAMERA, Film
 from spec_slam.geometry.poses import from_twist, transform
 from spec_slam.simulation.rooms import surface_table
@@ -21,7 +21,7 @@ def meshed(mapped, points_m):
 
 def test_a_shiny_floor_has_no_holes_and_no_ghosts():
     shiny = film(empty_room(3, glossy=True), ROBOT)
-    raw, cleaned = Mapped(true_album(shiny, masked=False)), Mapped(true_album(shiny))
+    raw, cleaned = Mapped(true_cache(shiny, masked=False)), Mapped(true_cache(shiny))
     assert (raw.vertices_m[:, 2] < -0.1).mean() > 0.03
     assert (cleaned.vertices_m[:, 2] < -0.1).mean() < 0.002
     assert meshed(cleaned, patch(*AHEAD)) == 1
@@ -40,7 +40,7 @@ def test_a_patch_that_never_gives_depth_is_filled_only_if_it_shines(shines, monk
         "spec_slam.frontend.image.prepared_frame.PreparedFrame.mask",
         property(lambda view: Mask(np.dstack([spots[view.frame.stamp_ns] * shines] * 2).astype("f4"), 320, 240)),
     )
-    mapped, middle = Mapped(true_album(Film(frames, matte.truth))), ((0.8, 1.0), (-0.1, 0.1))
+    mapped, middle = Mapped(true_cache(Film(frames, matte.truth))), ((0.8, 1.0), (-0.1, 0.1))
     assert (mapped.cells(*middle) == (FREE if shines else UNKNOWN)).all()
     assert meshed(mapped, patch(*middle)) == shines
 
@@ -50,7 +50,7 @@ def test_a_patch_that_never_gives_depth_is_filled_only_if_it_shines(shines, monk
 @pytest.mark.parametrize(("height_m", "pitch_rad"), [(0.35, 0.1), (1.2, 0.45)])
 def test_a_staircase_going_down_stays_unknown_and_open(glossy, to_the_wall, height_m, pitch_rad):
     scene, end_m = with_stairwell(empty_room(3, glossy), to_the_wall)
-    mapped = Mapped(true_album(film(scene, Drive((-2.3, 0, UPSTAIRS_M + height_m), pitch_rad, speed_m_s=0.6))))
+    mapped = Mapped(true_cache(film(scene, Drive((-2.3, 0, UPSTAIRS_M + height_m), pitch_rad, speed_m_s=0.6))))
     assert (mapped.cells((-0.5, 0.2), (-0.3, 0.3)) == FREE).mean() > 0.95
     assert (mapped.cells((0.55, end_m - 0.05), (-0.55, 0.55)) != FREE).all()
     assert (mapped.cells((0.55, end_m - 0.3), (-0.5, 0.5)) == UNKNOWN).all()
@@ -63,7 +63,7 @@ def test_a_blob_of_false_depth_is_cleared_and_a_thin_pole_is_not():
     walk = film(replace(scene, surfaces=np.concatenate([scene.surfaces, pole])), ROBOT)
     for frame in walk.frames[:8]:
         frame.depth_m[60:110, 130:190] = 2.3
-    late, cache = Mapped(true_album(walk)), true_album(walk)
+    late, cache = Mapped(true_cache(walk)), true_cache(walk)
     cache.poses = dict(list(cache.poses.items())[:3])
     early = Mapped(cache)
     assert (early.cells(*AHEAD) == OCCUPIED).any()
@@ -97,7 +97,7 @@ def test_a_stereo_pair_gives_the_floor_and_the_wall():
 
 def test_a_loop_correction_leaves_no_second_wall():
     scene = speckled_room()
-    cache = true_album(film(scene, Drive((-0.5, 0, 0.6), pitch_rad=0.1)))
+    cache = true_cache(film(scene, Drive((-0.5, 0, 0.6), pitch_rad=0.1)))
     true_poses, drift = dict(cache.poses), from_twist(np.array([0, 0, 0.05, -0.5, 0, 0]))
     cache.poses.update({key: drift @ pose for key, pose in true_poses.items() if key > 10})
     mapped, wall_m = Mapped(cache), scene.room_size_m[0] / 2

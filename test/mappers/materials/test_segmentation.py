@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from floors import DENSE, Mapped, true_album
+from floors import DENSE, Mapped, true_cache
 from scenes import Run, filmed
 from spec_slam.backend.map.map_file import MapWriter, read_map
 from spec_slam.backend.map.materials import placed_patches
@@ -18,7 +18,7 @@ from spec_slam.uncertainty.trust import sensor_depth_applies
 
 @pytest.mark.parametrize("glossy", [False, True])
 def test_a_polished_floor_is_told_from_its_matte_twin(glossy):
-    mapped = Mapped(true_album(filmed(3, glossy, 60, rate_hz=7.5)))
+    mapped = Mapped(true_cache(filmed(3, glossy, 60, rate_hz=7.5)))
     mesh = mapped.mapper.mesh()
     mesh = segment(mesh, mapped.cache, mapped.mapper.voxel_m).applied_to(mesh)
     on_floor = np.abs(mesh.vertices_m[:, 2]) < 0.03
@@ -27,7 +27,7 @@ def test_a_polished_floor_is_told_from_its_matte_twin(glossy):
 
 
 def test_depth_is_fused_again_only_if_the_map_lacks_shiny_patches(monkeypatch):
-    contents, passes = MapContents(None, None, None, true_album(filmed(3, True, 60, rate_hz=7.5)), []), []
+    contents, passes = MapContents(None, None, None, true_cache(filmed(3, True, 60, rate_hz=7.5)), []), []
     update = DenseMapper.update
     monkeypatch.setattr(DenseMapper, "update", lambda mapper: passes.append(update(mapper)))
 
@@ -65,7 +65,7 @@ def test_a_mirror_is_kept_in_the_map_and_its_landmarks_lose_their_depth(walk, tm
 
 
 def test_depth_behind_a_known_mirror_is_not_fused(walk):
-    cache = true_album(walk)
+    cache = true_cache(walk)
     snapshot, pose = cache.snapshots[0], cache.poses[0]
     mirror = np.array([(transform(pose, np.array([0, 0, 1.0])), 0.1, MIRROR, 0.9)], PATCH)
     before, after = (clean(snapshot, pose, [], -9.0, known).depth_m for known in (mirror[:0], mirror))

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from floors import snapshot_of, true_album
+from floors import snapshot_of, true_cache
 from showroom import centre_of, chamfer, detected, detections, furnished_film, outer_points
 from spec_slam import Config
 from spec_slam.errors import ConfigError
@@ -42,7 +42,7 @@ def test_the_shipped_priors_are_small_and_their_gradients_right():
 @pytest.mark.parametrize("masked", [True, False])
 def test_each_object_is_found_once_in_its_place_and_one_without_a_prior_is_boxed(masked):
     (film, meshes, masks), rng = furnished_film(), np.random.default_rng(0)
-    found = found_in(true_album(film), lambda index: detections(masks[index], masked))
+    found = found_in(true_cache(film), lambda index: detections(masks[index], masked))
     assert set(found) == set(meshes)
     for name, (shape, pose) in found.items():
         size_m, ours = (
@@ -56,7 +56,7 @@ def test_each_object_is_found_once_in_its_place_and_one_without_a_prior_is_boxed
 
 def test_a_few_landmarks_in_another_unit_are_enough():
     (film, meshes, masks), rng = furnished_film(), np.random.default_rng(0)
-    cache = true_album(film)
+    cache = true_cache(film)
     for key, frame in enumerate(film.frames[::3]):
         rows, columns = rng.permutation(np.argwhere(masks[3 * key]["chair"] & (frame.depth_m > 0)))[:12].T
         landmarks = (frame.camera.pixel_rays() * frame.depth_m[..., None])[rows, columns] / 2.5
@@ -77,7 +77,7 @@ def test_what_has_no_mask_or_no_depth_or_fits_poorly_is_left_out():
         beyond = crate._replace(box_px=(-50, -50, -10, -10), mask=None)
         return [chair, table._replace(category="cup"), crate, detected("sofa", 0 * chair.mask), beyond]
 
-    assert set(found_in(true_album(replace(film, frames=frames)), detect)) == {"chair"}
+    assert set(found_in(true_cache(replace(film, frames=frames)), detect)) == {"chair"}
 
 
 def test_a_file_that_is_no_prior_is_named(tmp_path):
