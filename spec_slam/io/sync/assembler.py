@@ -1,7 +1,8 @@
 """Builds frames from a camera's ROS messages, whether they come from a bag or from live topics."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -22,13 +23,15 @@ COLOUR, DEPTH, RIGHT = "colour", "depth", "right"
 INFOS = COLOUR_INFO, DEPTH_INFO, RIGHT_INFO = "colour_info", "depth_info", "right_info"
 
 
-@dataclass(frozen=True)
+@dataclass
 class Capture:
     """One instant's messages, not yet decoded: dropping it costs nothing."""
 
     image: Any
     second: Any
     """Depth or the right image; None if it did not come."""
+    decoded: Frame | None = None
+    lock: Lock = field(default_factory=Lock)
 
 
 class Assembler:
@@ -61,6 +64,17 @@ class Assembler:
             yield Capture(image.item, second.item if second else None)
 
     def frame(self, capture: Capture) -> Frame:
+        """Once for each capture, and in order, since it takes the IMU's readings."""
+        view, wheels = self.view(capture), self._motion.by_wheels(capture.image)
+        return replace(view, T_wheels_camera=wheels, imu=self._motion.imu(capture.image, self._calibration(COLOUR)))
+
+    def view(self, capture: Capture) -> Frame:
+        """The images and the mounting alone. Any thread may ask for them."""
+        with capture.lock:
+            capture.decoded = capture.decoded or self._decode(capture)
+            return capture.decoded
+
+    def _decode(self, capture: Capture) -> Frame:
         image, second = image_of(capture.image, self.topics[COLOUR]), capture.second
         camera, depth_m, right = self._camera(COLOUR, image), None, None
         if second is None and self.topics.keys() & {DEPTH, RIGHT}:
@@ -70,10 +84,9 @@ class Assembler:
         elif RIGHT in self.topics:
             pixels = image_of(second, self.topics[RIGHT])
             right = RightImage(pixels, self._camera(RIGHT, pixels), self._stereo_pose(capture))
-        wheels, imu = self._motion.by_wheels(capture.image), self._motion.imu(capture.image, self._calibration(COLOUR))
         stamp_ns = stamp_of(capture.image)
         T_base_camera = self._robot.T_base_camera(capture.image.header.frame_id, stamp_ns)
-        return Frame(stamp_ns, image, depth_m, camera, second and stamp_of(second), wheels, right, imu, T_base_camera)
+        return Frame(stamp_ns, image, depth_m, camera, second and stamp_of(second), None, right, None, T_base_camera)
 
     def _calibration(self, role: str) -> Calibration:
         given = self._given and {COLOUR: self._given, RIGHT: self._given.right}.get(role)

@@ -46,7 +46,7 @@ class TrackerNode(SlamNode):
         self._counts: Counter[State] = Counter()
         self._latencies_s: deque[float] = deque(maxlen=300)
         warm_up_tracker(self.config)
-        self._input = CameraInput(self, self._frames.robot)
+        self._input = CameraInput(self, self._frames.robot, self._obstacles.offer)
         self.create_timer(1.0, self._report, clock=Clock())  # the wall's, since simulated time may stand still
         self.create_timer(_DISCOVERY_S, self._follow_graph, clock=Clock())
         self.work_on(self._track_all)
@@ -73,7 +73,6 @@ class TrackerNode(SlamNode):
         if not self._counts:
             self._start_odometry(camera_frame)
         frame = self._input.assembler.frame(capture)
-        self._obstacles.offer(frame, camera_frame)
         self._link.deliver_to(self._tracker)
 
         def announce(early: TrackResult) -> None:

@@ -2,6 +2,7 @@
 
 import time
 from collections import deque
+from collections.abc import Callable
 from functools import partial
 from threading import Condition
 from typing import Any
@@ -44,7 +45,8 @@ _RIGS = (
 
 
 class CameraInput:
-    def __init__(self, node: SlamNode, robot: Robot) -> None:
+    def __init__(self, node: SlamNode, robot: Robot, on_capture: Callable[[Assembler, Capture], None]) -> None:
+        self._on_capture = on_capture
         self._node, self._robot, self.dropped = node, robot, 0
         self._calibration = given_calibration(node.config.input)
         # A single camera is never assumed: depth that is merely late would give poses in an unknown unit.
@@ -144,6 +146,8 @@ class CameraInput:
                 for capture in self.assembler.captures():
                     self.dropped += len(self._queue) == _QUEUE
                     self._queue.append((capture, time.monotonic()))
+                    if not self.assembler.missing_infos():
+                        self._on_capture(self.assembler, capture)
                 self._arrival.notify()
 
 

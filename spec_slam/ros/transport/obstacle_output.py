@@ -7,10 +7,13 @@ import numpy as np
 from sensor_msgs.msg import CameraInfo, Image, LaserScan, PointCloud2
 from tf2_msgs.msg import TFMessage
 
+from spec_slam.errors import InputError
 from spec_slam.frontend.image.prepared_frame import PreparedFrame
 from spec_slam.frontend.image.sensor_noise import SensorNoise
 from spec_slam.frontend.snapshots import take_snapshot
 from spec_slam.geometry.poses import Array, make_pose
+from spec_slam.io.bags.ros_messages import stamp_of
+from spec_slam.io.sync.assembler import Assembler, Capture
 from spec_slam.io.sync.robot import Robot
 from spec_slam.mappers.dense.depth import cleaned_depth_m
 from spec_slam.mappers.dense.obstacles import BEARING_STEP_RAD, RANGE_M, find_obstacles
@@ -37,24 +40,25 @@ class ObstacleOutput:
         self._scanned_ns, self._cleaned_s = 0, 0.0
         self._origin_m: Array | None = None
 
-    def offer(self, frame: Frame, camera_frame: str) -> None:
-        """At most one frame waits, and a newer one takes its place."""
+    def offer(self, assembler: Assembler, capture: Capture) -> None:
+        """As it arrives, so that a slow keyframe delays no scan. At most one waits, and a newer one replaces it."""
         for job in [job for job in self._jobs if job.done()]:
             self._jobs.remove(job)
             job.result()  # raises what it raised
-        scans = abs(frame.stamp_ns - self._scanned_ns) > _SCAN_INTERVAL_NS and self._wants_scan(frame)
-        is_due = frame.depth_m is not None and time.monotonic() - self._cleaned_s > _DEPTH_INTERVAL_S
-        cleans = is_due and self._image.get_subscription_count() > 0
+        stamp_ns, is_watched = (
+            stamp_of(capture.image),
+            any(each.get_subscription_count() for each in (self._scan, self._cloud)),
+        )
+        scans = is_watched and abs(stamp_ns - self._scanned_ns) > _SCAN_INTERVAL_NS
+        cleans = time.monotonic() - self._cleaned_s > _DEPTH_INTERVAL_S and self._image.get_subscription_count() > 0
         if scans or cleans:
-            self._scanned_ns = frame.stamp_ns if scans else self._scanned_ns
+            self._scanned_ns = stamp_ns if scans else self._scanned_ns
             self._cleaned_s = time.monotonic() if cleans else self._cleaned_s
             self._jobs = [job for job in self._jobs if not job.cancel()]
-            self._jobs.append(self.worker.submit(self._publish, frame, camera_frame, scans, cleans))
+            self._jobs.append(self.worker.submit(self._publish, assembler, capture, scans, cleans))
 
-    def _wants_scan(self, frame: Frame) -> bool:
+    def _can_scan(self, frame: Frame) -> bool:
         """Without depth there is no scan, rather than an empty one, so that a collision monitor stops the robot."""
-        if not (self._scan.get_subscription_count() or self._cloud.get_subscription_count()):
-            return False
         if not is_above_floor(frame.T_base_camera):
             self._node.report_fault("the obstacle scan needs the camera's height above the robot's base, from tf")
         elif frame.depth_m is None and frame.right is None:
@@ -63,13 +67,17 @@ class ObstacleOutput:
             return frame.depth_m is None or bool((frame.depth_m[::4, ::4] > 0).any())
         return False
 
-    def _publish(self, frame: Frame, camera_frame: str, scans: bool, cleans: bool) -> None:
+    def _publish(self, assembler: Assembler, capture: Capture, scans: bool, cleans: bool) -> None:
+        try:
+            frame = assembler.view(capture)
+        except InputError:
+            return  # the tracker reports it
         prepared = PreparedFrame(frame, self._network, SensorNoise(), self._node.config.tracking.max_depth_m)
         stamp_ns = frame.depth_stamp_ns or frame.stamp_ns
-        if scans:
+        if scans and self._can_scan(frame):
             self._publish_obstacles(prepared, stamp_ns)
-        if cleans:
-            head = convert.header(stamp_ns, camera_frame)
+        if cleans and frame.depth_m is not None:
+            head = convert.header(stamp_ns, capture.image.header.frame_id)
             self._info.publish(convert.camera_info(frame.camera, head))
             self._image.publish(convert.image(cleaned_depth_m(frame, prepared.mask.layers), head))
 
