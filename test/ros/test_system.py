@@ -25,8 +25,10 @@ def test_two_minutes_on_a_turtlebot(graph, tmp_path):
     print(f"error up to {max(patrol.errors_m):.3f} m")
     assert arrived >= 0.99
     assert patrol.failed_lookups == 0
-    assert sorted(patrol.reactions_s)[-2] < 0.2  # one may meet a stall of the machine, which also runs the simulator
-    assert rate_hz >= 10
+    by_stamp_s, by_arrival_s = np.transpose(patrol.reactions_s)
+    assert by_stamp_s.max() < 0.2
+    assert by_arrival_s.min() < 0.2  # the rest depends on what else the machine runs; docs/benchmarks.md has figures
+    assert len(patrol.scans_s) >= 10 / 15 * patrol.sent[-1].data
     assert np.median(patrol.errors_m) < 0.03
     assert max(cloud.width for cloud in patrol.clouds) > 100
 

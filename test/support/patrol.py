@@ -70,12 +70,13 @@ class Patrol:
             self.commands.publish(command)
 
     def meet_person(self):
+        """Notes how long it takes until the scan has the person: by the scan's stamp, and by its arrival."""
         self.drive(1.0, speed_m_s=0.0)
         assert self.ahead_m > turtlebot.PERSON_M
         self.person.publish(Bool(data=True))
-        began_s = time.monotonic()
+        began_s, began_ns = time.monotonic(), time.time_ns()
         self.graph.until(lambda: self.ahead_m < turtlebot.PERSON_M, 5)
-        self.reactions_s.append(self.scans_s[-1] - began_s)
+        self.reactions_s.append((1e-9 * (self.scan_ns - began_ns), self.scans_s[-1] - began_s))
         self.drive(1.0, speed_m_s=0.0)
         self.person.publish(Bool(data=False))
         self.drive(0.5, speed_m_s=0.0)
@@ -94,3 +95,4 @@ class Patrol:
         bearings = scan.angle_min + scan.angle_increment * np.arange(len(scan.ranges))
         self.ahead_m = float(np.fmin.reduce(np.array(scan.ranges)[np.abs(bearings) < 0.1], initial=np.inf))
         self.scans_s.append(time.monotonic())
+        self.scan_ns = stamp_of(scan)
