@@ -8,6 +8,8 @@
       imu: true
       # A calibration file that overrides the input's own.
       calibration: ""
+      # An image that is black where the camera's view is not to be tracked.
+      mask: ""
       # The image topic of a bag with several cameras. Empty: find it.
       colour_topic: ""
       # The bag's depth topic. Empty: find it.
@@ -16,8 +18,8 @@
       wheels: true
       # The wheels' nav_msgs/Odometry. Empty: find it.
       wheel_topic: ""
-      # Units per metre in a folder's depth images. From 1 to 65535.
-      png_depth_per_m: 5000.0
+      # Units per metre in a folder's depth images. 0: TUM's 5000, if that is plausible. From 0 to 65535.
+      png_depth_per_m: 0.0
     tracking:
       # Landmarks to keep in view. Fewer is faster. From 100 to 2000.
       features: 400
@@ -25,6 +27,8 @@
       camera_height_m: 0.0
       # The rolling shutter's; 0 is global. -1: the input's, or else learnt. From -1 to 100.
       readout_ms: -1.0
+      # The share by which the calibration may be off. It widens the covariance. From 0 to 0.2.
+      calibration_error: 0.01
       # Depth readings beyond this are ignored. From 0.5 to 100.
       max_depth_m: 10.0
     mask:

@@ -26,11 +26,14 @@ class InputConfig:
     sensor: str = _setting("", "rgbd, stereo or mono. Empty: the best that a recording has; live, rgbd or stereo.")
     imu: bool = _setting(True, "Use the IMU, if there is one.")
     calibration: str = _setting("", "A calibration file that overrides the input's own.")
+    mask: str = _setting("", "An image that is black where the camera's view is not to be tracked.")
     colour_topic: str = _setting("", "The image topic of a bag with several cameras. Empty: find it.")
     depth_topic: str = _setting("", "The bag's depth topic. Empty: find it.")
     wheels: bool = _setting(True, "Use wheel odometry, if there is any.")
     wheel_topic: str = _setting("", "The wheels' nav_msgs/Odometry. Empty: find it.")
-    png_depth_per_m: float = _setting(5000.0, "Units per metre in a folder's depth images.", (1, 65535))
+    png_depth_per_m: float = _setting(
+        0.0, "Units per metre in a folder's depth images. 0: TUM's 5000, if that is plausible.", (0, 65535)
+    )
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,9 @@ class TrackingConfig:
     )
     readout_ms: float = _setting(
         -1.0, "The rolling shutter's; 0 is global. -1: the input's, or else learnt.", (-1, 100)
+    )
+    calibration_error: float = _setting(
+        0.01, "The share by which the calibration may be off. It widens the covariance.", (0, 0.2)
     )
     max_depth_m: float = _setting(10.0, "Depth readings beyond this are ignored.", (0.5, 100))
 

@@ -1,13 +1,17 @@
 """The back end: a keyframe in, the optimised map around it out."""
 
 import logging
+from dataclasses import replace
 
 import numpy as np
 
 from spec_slam.backend.graph.bundle_adjustment import adjust
-from spec_slam.backend.graph.gravity_and_scale import GravityAndScale
+from spec_slam.backend.graph.edges import add_edges, propagate_covariance, weigh_edges
+from spec_slam.backend.graph.factors import WHEEL_SCALE
+from spec_slam.backend.graph.fusion import Fusion
+from spec_slam.backend.graph.ground_cues import GroundCues
 from spec_slam.backend.graph.grounding import ground
-from spec_slam.backend.graph.pose_graph import add_edges, propagate_covariance
+from spec_slam.backend.graph.smoother import Smoother
 from spec_slam.backend.map import culling
 from spec_slam.backend.map.history import History
 from spec_slam.backend.map.map import Map
@@ -30,6 +34,7 @@ _log = logging.getLogger(__name__)
 
 _LOCAL_KEYFRAMES, _LOCAL_LANDMARKS = 24, 3000
 _LOCAL_HALF_ANGLE_RAD = 1.3
+_CALIBRATING_COUNTS = 3, 5, 9, 17  # keyframes
 _SWEEP_BLOCK, _FINAL_BLOCK = 16, 160  # keyframes
 # A wide kernel first, so that neither side of a loop is rejected as outliers.
 _FINAL_KERNELS, _SWEEP_KERNELS = (30.0, 4.0, 1.0), (8.0,)
@@ -39,45 +44,55 @@ class Backend:
     def __init__(self, config: Config, world: Map | None = None, keep_history: bool = True) -> None:
         self._config, self._reweights, self.map = config.backend, config.mask.record, world or Map()
         self._detector, self._history = LoopDetector(self.map), History(self.map, keep_history)
-        self._gravity_and_scale = GravityAndScale(self.map, self._history, config.tracking.camera_height_m)
+        self._smoother, self._ground = Smoother(self.map), GroundCues(self.map, config.tracking.camera_height_m)
+        self._fusion = Fusion(self.map, self._history, self._smoother, config.tracking.camera_height_m > 0)
         self._validations: list[LoopValidation] = []
         self._loaded_ids = self.map.keyframes["id"].copy()
         self._main: int | None = None
+        self._count, self._is_stereo = 0, False
         self._sweep: list[Array] = []
         """Blocks of keyframe ids that await adjustment after a loop."""
         self.loops: list[tuple[int, int]] = []
 
     def process(self, keyframe: Keyframe) -> MapUpdate:
         world = self.map
+        keyframe = self._with_depth_offset(keyframe)
         searches = Searches.of(world, keyframe) if self._validations else None
         row = world.insert(keyframe)
         if len(keyframe.snapshot) and not world.frozen:
             keep_snapshot(world, keyframe.id, keyframe.snapshot.tobytes())
         if searches:
             self._review_loops(keyframe, searches)
-        add_edges(world, row)
+        add_edges(world, row, keyframe.covariance)
         neighbourhood = self._neighbourhood(row)
         if not self._is_validating(keyframe):  # a merge cannot be undone
             culling.merge_duplicates(world, row)
             culling.cull_landmarks(world, world.landmarks_seen_by(neighbourhood))
-        if self._config.close_loops:
-            self._seek_loop(row, keyframe, neighbourhood)
         if self._sweep:
             adjust(world, world.remaining_keyframes(self._sweep.pop()), self._reweights, _SWEEP_KERNELS)
-        adjust(world, np.union1d(world.covisible(row)[0][: self._config.window], row), self._reweights)
-        self._gravity_and_scale.note(keyframe)
+        self._count, self._is_stereo = self._count + 1, keyframe.is_stereo
+        if self._count in _CALIBRATING_COUNTS and self._can_fit_offset():
+            adjust(world, np.arange(row + 1), self._reweights, _FINAL_KERNELS[1:], fits_offset=True)
+        self._adjust_window(row)
+        propagate_covariance(world, row)
+        self._fusion.note(keyframe)
+        if self._config.close_loops:
+            self._seek_loop(row, keyframe, neighbourhood)
         is_settled = not (self._is_validating(keyframe) or self._detector.is_undecided)
-        self._gravity_and_scale.update(may_move=is_settled)
+        self._fusion.update(may_move=not self._detector.is_undecided)
+        if is_settled:
+            self._ground.update()
         is_placed = world.keyframes["submap"][row] == world.main_submap() and world.keyframes["metric"][row]
         if is_placed and not world.is_grounded and is_above_floor(keyframe.T_base_camera):
             ground(world, row, keyframe.T_base_camera)
-        propagate_covariance(world, row, keyframe.covariance)
         update = self._update(row, keyframe)
         if update.is_main_map and self._main not in (None, update.submap):
             _log.warning("the map frame has moved to a sub-map that outgrew the first without meeting it")
         self._main = world.main_submap()
         if is_settled and not self._sweep:  # views are compared once their poses are final
-            needed_ids = self._detector.needed_ids.union(*(each.needed_ids for each in self._validations))
+            needed_ids = self._detector.needed_ids.union(
+                self._fusion.needed_ids, *(each.needed_ids for each in self._validations)
+            )
             culling.cull_keyframes(world, self._history, self._config.window, needed_ids)
         return update
 
@@ -96,9 +111,12 @@ class Backend:
         """Adjusts everything that this run has added. Unless a map was loaded, the largest sub-map becomes the map."""
         added = np.flatnonzero(~np.isin(self.map.keyframes["id"], self._loaded_ids))
         for block in _blocks(added[added >= self.map.frozen], _FINAL_BLOCK):
-            adjust(self.map, block, self._reweights, _FINAL_KERNELS)
+            fits_offset = len(block) == len(self.map.keyframes) and self._can_fit_offset()
+            adjust(self.map, block, self._reweights, _FINAL_KERNELS, fits_offset)
+        if len(added):
+            self._finish_graph(added)
         if self.map.home is None and len(self.map.keyframes):
-            self._gravity_and_scale.update(may_move=True, final=True)
+            self._ground.update(final=True)
             submaps, sizes = np.unique(self._history.keyframes()["submap"], return_counts=True)
             self.map.home = int(submaps[sizes.argmax()])
         drop_duplicates(self.map)
@@ -115,11 +133,41 @@ class Backend:
         shown = world.landmarks["alive"] & (world.keyframes["submap"][world.landmarks["host"]] == world.main_submap())
         return world.landmarks["position_m"][shown], trust(slide_px2(world.landmarks["evidence"][shown]))
 
+    def _can_fit_offset(self) -> bool:
+        """It changes the scale, so no keyframe but the anchor may be held."""
+        return self._is_stereo and self.map.home is None and bool(self.map.keyframes["ranged"].all())
+
+    def _depth_offset_per_m(self, keyframe: Keyframe) -> float:
+        """A loaded map's is for the camera that made it."""
+        is_same_camera = len(self.map.keyframes) and np.float32(keyframe.focal_px) == self.map.keyframes["focal_px"][0]
+        return self.map.depth_offset_per_m if is_same_camera and keyframe.is_stereo else 0.0
+
+    def _with_depth_offset(self, keyframe: Keyframe) -> Keyframe:
+        observations, features = keyframe.observations.copy(), keyframe.features.copy()
+        for each in (observations, features["observation"]):
+            each["inverse_depth_per_m"] += self._depth_offset_per_m(keyframe) - keyframe.depth_offset_per_m
+        return replace(keyframe, observations=observations, features=features)
+
+    def _adjust_window(self, row: int) -> None:
+        window = np.union1d(self.map.covisible(row)[0][: self._config.window], row)
+        free, hessian = adjust(self.map, window, self._reweights)
+        weigh_edges(self.map, row, free, np.linalg.inv(hessian))
+
+    def _finish_graph(self, added: Array) -> None:
+        """With the edges as they were last measured, each sub-map is solved with all its sensors."""
+        world = self.map
+        self._fusion.update(may_move=True, final=True)
+        submaps = world.keyframes["submap"]
+        for submap in np.setdiff1d(submaps[added], submaps[-1]):
+            self._smoother.solve_all(int(np.flatnonzero(submaps == submap)[-1]))
+
     def _seek_loop(self, row: int, keyframe: Keyframe, neighbourhood: Array) -> None:
         world, connected = self.map, self.map.landmarks_seen_by(neighbourhood)
         if loop := self._detector.detect(row, keyframe, connected):
-            self._validations.append(LoopValidation(world, loop, neighbourhood, connected))
+            self._validations.append(LoopValidation(world, self._smoother, loop, neighbourhood, connected))
             self.loops.append((loop.keyframe_id, loop.partner_id))
+            self._adjust_window(row)
+            propagate_covariance(world, row)
 
     def _is_validating(self, keyframe: Keyframe) -> bool:
         return any(each.is_seen_by(keyframe) for each in self._validations)
@@ -161,7 +209,9 @@ class Backend:
             is_main_map=submap == world.main_submap(),
             is_metric=bool(world.keyframes["metric"][row]),
             scale=scale,
-            inertial=self._gravity_and_scale.inertial,
+            depth_offset_per_m=self._depth_offset_per_m(keyframe),
+            wheel_scale=float(1 + self._smoother.calibration[WHEEL_SCALE]),
+            inertial=self._fusion.inertial,
             T_map_odom=world.T_map_odom(row),
             covariance=moved_covariance(scaled(keyframe.T_odom_camera, scale), world.keyframes["covariance"][row]),
             held=world.landmarks.take(rows[held], PLACEMENT),

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from spec_slam.frontend.imu_propagation import ImuPropagation
+from spec_slam.frontend.wheel_odometry import WheelOdometry
 from spec_slam.geometry.poses import (
     T_BODY_OPTICAL,
     Array,
@@ -19,13 +20,13 @@ from spec_slam.geometry.poses import (
 )
 from spec_slam.types.frame import Frame, is_above_floor
 from spec_slam.types.imu import INERTIAL
-from spec_slam.types.messages import GAP_DEVIATIONS
+from spec_slam.types.messages import GAP_DEVIATIONS, MapUpdate
 
 _LONGEST_PREDICTION_S = 0.35
-_FASTEST_WHEELS_M_S = 20.0  # beyond this, their odometry was reset
 _SLIP_SHARE, _VEER_RAD_PER_M = 0.04, 0.02
 _IMU_TURN_RAD_S, _IMU_SPEED_M_S, _IMU_ACCELERATION_M_S2 = 0.004, 0.03, 0.1
 _LONGEST_INERTIAL_S = 3.0
+_SLIP_M_S, _SLIP_RAD_S = 0.25, 0.3  # by which the wheels' speeds may differ from the IMU's
 _ACCELERATION_M_S2, _SPEED_M_S, _TURN_RAD_S = 8.0, 1.0, 1.0  # by which a camera may depart from steady motion
 _ANYWHERE_S = 100.0
 
@@ -33,10 +34,13 @@ _ANYWHERE_S = 100.0
 class MotionModel:
     def __init__(self) -> None:
         self.T_odom_camera, self.velocity = T_BODY_OPTICAL, np.zeros(6)
-        self.imu = ImuPropagation()
+        self.imu, self.wheels = ImuPropagation(), WheelOdometry()
         self.metres_per_unit = 0.0
         """0 while a single camera's scale is unknown."""
         self._frame: Frame | None = None
+        self._is_displaced, self._step_s = False, 1.0
+        self._bridged_m = 0.0
+        """How far off coasting may have left the last pose."""
         self._coasted = np.zeros(3)  # radians and metres by the wheels, and seconds by the IMU
 
     @property
@@ -53,11 +57,22 @@ class MotionModel:
     def start_segment(self, is_ranged: bool) -> None:
         """The back end's calibration was for the last segment's frame and unit."""
         self.imu.forget_poses()
-        self.calibrate(np.zeros(0, INERTIAL), float(is_ranged))
+        self.wheels.forget_poses()
+        self.imu.calibrate(np.zeros(0, INERTIAL))
+        self.metres_per_unit, self._is_displaced = float(is_ranged), False
 
-    def calibrate(self, inertial: Array, metres_per_unit: float) -> None:
-        self.imu.calibrate(inertial)
-        self.metres_per_unit = metres_per_unit
+    def calibrate(self, update: MapUpdate) -> None:
+        self.imu.calibrate(update.inertial)
+        self.wheels.calibrate(update.wheel_scale)
+        self.metres_per_unit = update.scale * update.is_metric
+
+    def add(self, frame: Frame) -> None:
+        self.imu.add(frame)
+        self.wheels.add(frame)
+
+    def note_displaced(self) -> None:
+        """The view contradicts dead reckoning, so the camera may be anywhere."""
+        self._is_displaced = True
 
     def take_velocity_from(self, path: Sequence[tuple[int, Array]]) -> None:
         (before_ns, before), (now_ns, now) = path[-2:]
@@ -70,6 +85,10 @@ class MotionModel:
         if not is_above_floor(frame.T_base_camera) and (down := self.imu.rough_down()) is not None:
             self.T_odom_camera = levelling(self.T_odom_camera[:3, :3] @ down) @ self.T_odom_camera
 
+    def speed_at(self, frame: Frame) -> float:
+        """The twist's length; 0 unless the last pose was that frame's."""
+        return float(np.linalg.norm(self.velocity)) if frame is self._frame else 0.0
+
     def can_predict(self, frame: Frame) -> bool:
         return self._elapsed_s(frame) > 0
 
@@ -81,9 +100,9 @@ class MotionModel:
     def unobserved_motion(self, frame: Frame) -> tuple[float, float]:
         """Bounds on the rotation and translation since the last pose, when no sensor has measured them."""
         gap_s = (frame.stamp_ns - self._frame.stamp_ns) * 1e-9 if self._frame else 0.0
-        gap_s = gap_s if 0 <= gap_s < _ANYWHERE_S else _ANYWHERE_S
+        gap_s = gap_s if 0 <= gap_s < _ANYWHERE_S and not self._is_displaced else _ANYWHERE_S
         turn_rad_s, speed = math.hypot(*self.velocity[:3]), math.hypot(*self.velocity[3:])
-        return min((turn_rad_s + _TURN_RAD_S) * gap_s, math.pi), (speed + _SPEED_M_S) * gap_s
+        return min((turn_rad_s + _TURN_RAD_S) * gap_s, math.pi), (speed + _SPEED_M_S) * gap_s + self._bridged_m
 
     def unobserved_covariance(self, frame: Frame) -> Array:
         return np.diag((np.repeat(self.unobserved_motion(frame), 3) / GAP_DEVIATIONS) ** 2)
@@ -107,28 +126,49 @@ class MotionModel:
         return to_twist(invert(self.T_odom_camera) @ T_odom_camera) / elapsed_s if elapsed_s else np.zeros(6)
 
     def advance(self, frame: Frame, T_odom_camera: Array) -> None:
-        self.velocity = self.velocity_to(frame, T_odom_camera)
-        self.T_odom_camera, self._frame, self._coasted = T_odom_camera, frame, np.zeros(3)
-        self.imu.note_pose(frame.stamp_ns, T_odom_camera)
+        """To a pose that vision gave. If coasting has reached this frame already, its velocity stands."""
+        if self.is_coasting:
+            self.wheels.forget_poses()
+        if frame is not self._frame:
+            self.velocity = self.velocity_to(frame, T_odom_camera)
+        self._move_to(frame, T_odom_camera)
+        self._coasted, self._bridged_m = np.zeros(3), 0.0
+        if self.metres_per_unit and frame.T_wheels_camera is not None:
+            self.wheels.compare_with_vision(frame, scaled(T_odom_camera, self.metres_per_unit))
 
     def coast(self, frame: Frame) -> bool:
         """Goes on without vision, if another sensor allows."""
-        if (pose := self._by_wheels(frame)) is not None:
-            turn_rad, shift = separation(self.T_odom_camera, pose)
-            blind = self._coasted + np.array([turn_rad, shift * self.metres_per_unit + 1e-9, 0])
-        elif (
-            self._frame
-            and self._coasted[2] < _LONGEST_INERTIAL_S
-            and (pose := self.imu.pose_at(frame.stamp_ns)) is not None
-        ):
-            blind = self._coasted + np.array([0, 0, (frame.stamp_ns - self._frame.stamp_ns) * 1e-9])
+        by_wheels, by_imu = self._by_wheels(frame), self.imu.pose_at(frame.stamp_ns)
+        elapsed_s = (frame.stamp_ns - self._frame.stamp_ns) * 1e-9 if self._frame else 0.0
+        if by_wheels is not None and by_imu is not None:
+            turn_rad, shift = separation(by_wheels, by_imu)
+            if shift * self.metres_per_unit > _SLIP_M_S * elapsed_s or turn_rad > _SLIP_RAD_S * elapsed_s:
+                self.wheels.reject("the IMU", frame)
+                by_wheels = None
+        if by_wheels is not None:
+            pose, (turn_rad, shift) = by_wheels, separation(self.T_odom_camera, by_wheels)
+            self._coasted += turn_rad, shift * self.metres_per_unit + 1e-9, 0
         else:
-            self._coasted = np.zeros(3)
-            self.imu.forget_poses()
-            return False
-        self.advance(frame, pose)
-        self._coasted = blind
+            self.wheels.start_epoch()
+            if by_imu is None or self._coasted[2] >= _LONGEST_INERTIAL_S:
+                self._coasted = np.zeros(3)
+                self.imu.forget_poses()
+                return False
+            pose = by_imu
+            self._coasted[2] += elapsed_s
+        self.velocity, self._bridged_m = self.velocity_to(frame, pose), GAP_DEVIATIONS * self.coasting_sigma_m()
+        self._move_to(frame, pose)
         return True
+
+    def velocity_covariance(self, step_covariance: Array) -> Array:
+        """A velocity is the difference of two poses, unless another sensor gives it, or none does."""
+        if self.is_coasting:
+            drift_m_s = _IMU_SPEED_M_S + _IMU_ACCELERATION_M_S2 * self._coasted[2]
+            sigmas = np.repeat([_IMU_TURN_RAD_S, drift_m_s / (self.metres_per_unit or 1)], 3)
+            return np.diag((sigmas + _SLIP_SHARE * np.abs(self.velocity)) ** 2)
+        if not (self.has_velocity and step_covariance.any()):
+            return np.diag(np.repeat([_TURN_RAD_S, _SPEED_M_S], 3) ** 2)
+        return 2 * step_covariance / self._step_s**2
 
     def coasting_covariance(self) -> Array:
         """Of the motion since vision last gave a pose. The errors are systematic, so deviations add linearly."""
@@ -141,14 +181,16 @@ class MotionModel:
     def coasting_sigma_m(self) -> float:
         return math.sqrt(self.coasting_covariance()[3, 3]) * self.metres_per_unit
 
+    def _move_to(self, frame: Frame, T_odom_camera: Array) -> None:
+        self._step_s = self._elapsed_s(frame) or self._step_s
+        self.T_odom_camera, self._frame = T_odom_camera, frame
+        self.imu.note_pose(frame.stamp_ns, T_odom_camera)
+
     def _by_wheels(self, frame: Frame) -> Array | None:
-        if self._frame is None or self._frame.T_wheels_camera is None or frame.T_wheels_camera is None:
+        if self._frame is None or not (self.wheels.are_trusted and self.metres_per_unit):
             return None
-        step = invert(self._frame.T_wheels_camera) @ frame.T_wheels_camera
-        possible = np.linalg.norm(step[:3, 3]) < _FASTEST_WHEELS_M_S * (frame.stamp_ns - self._frame.stamp_ns) * 1e-9
-        return (
-            self.T_odom_camera @ scaled(step, 1 / self.metres_per_unit) if possible and self.metres_per_unit else None
-        )
+        step = self.wheels.step(self._frame, frame)
+        return None if step is None else self.T_odom_camera @ scaled(step, 1 / self.metres_per_unit)
 
     def _elapsed_s(self, frame: Frame) -> float:
         """0 if the last frame is too long ago to predict from."""

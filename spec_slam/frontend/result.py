@@ -42,6 +42,7 @@ class TrackResult:
     """Likewise against the landmarks in view."""
     velocity: Array = field(default_factory=lambda: np.zeros(6))
     """A twist per second, in the camera frame."""
+    velocity_covariance: Array = field(default_factory=_unknown)
     pixels: Array = field(default_factory=lambda: np.zeros((0, 2)))
     """Where landmarks were found."""
     trust: Array = field(default_factory=lambda: np.zeros(0))

@@ -1,13 +1,19 @@
 """The tracker. It works in the odom frame, so its pose never jumps; the back end's corrections move the map."""
 
+import logging
 from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from spec_slam.config import Config
+from spec_slam.frontend.camera_check import CameraCheck, contradicts
+from spec_slam.frontend.image.fixed_pattern import FixedPattern
 from spec_slam.frontend.image.prepared_frame import PreparedFrame
+from spec_slam.frontend.image.projector import ProjectorFilter
 from spec_slam.frontend.image.sensor_noise import SensorNoise
+from spec_slam.frontend.image.stereo import StereoReader
+from spec_slam.frontend.image.stereo_check import StereoCheck
 from spec_slam.frontend.init.monocular import MonocularInitialiser
 from spec_slam.frontend.keyframes import KeyframeMaker
 from spec_slam.frontend.landmarks.dynamic_filter import DynamicFilter
@@ -26,6 +32,8 @@ from spec_slam.types.messages import Keyframe, MapUpdate
 from spec_slam.uncertainty.network import Mask, UncertaintyNetwork
 from spec_slam.uncertainty.trust import slide_px2, trust
 
+_log = logging.getLogger(__name__)
+
 _TRIES_BEFORE_FRESH_START = 3
 _MOST_COASTING_SIGMA_M = 0.5
 _SOUGHT = 1.1  # landmarks, for each that is to be in view
@@ -33,27 +41,39 @@ _NO_SLIP = np.eye(4)
 
 
 class Tracker:
-    def __init__(self, config: Config, first_id: int = 0, founds_map: bool = True) -> None:
-        """With `founds_map`, the first frame defines the map; otherwise the back end must place it."""
+    def __init__(self, config: Config, first_id: int = 0, founds_map: bool = True, mask: Array | None = None) -> None:
+        """With `founds_map`, the first frame defines the map; otherwise the back end must place it.
+
+        `mask` is false where the image is to be ignored.
+        """
         self._config, self._start_state = config, State.TRACKING if founds_map else State.INITIALISING
         self._network = UncertaintyNetwork(config.mask.weights) if config.mask.network else None
-        self._noise, self._map, self._motion, self._output = SensorNoise(), LocalMap(), MotionModel(), PoseOutput()
+        self._noise, self._map, self._motion, self._output = (
+            SensorNoise(),
+            LocalMap(),
+            MotionModel(),
+            PoseOutput(config.tracking.calibration_error),
+        )
         self._dynamic_filter = DynamicFilter()
         self._search = PoseSearch(self._motion, self._dynamic_filter, round(_SOUGHT * config.tracking.features))
         self._keyframes = KeyframeMaker(self._motion, self._dynamic_filter, config, first_id)
         self._prepared: PreparedFrame | None = None
         self._estimate: PoseEstimate | None = None
         self._initialiser: MonocularInitialiser | None = None
-        self._failures = 0
+        self._failures, self._was_blind = 0, False
+        self._check, self._stereo_check, self._fixed = CameraCheck(self._motion), StereoCheck(), FixedPattern(mask)
+        self._projector = ProjectorFilter()
 
     def track(self, frame: Frame, announce: Callable[[TrackResult], None] = lambda _: None) -> TrackResult:
         """`announce` gets the pose as soon as it is known, before the slow work on a keyframe."""
         if not follows(frame.stamp_ns, self._prepared.frame.stamp_ns if self._prepared else None):
             return TrackResult(frame.stamp_ns, State.DROPPED)
         prepared = self._take_in(frame)
-        estimate = self._search.locate(prepared, self._map)
-        if estimate is None:
-            announce(result := self._track_without_map(prepared))
+        is_faulty = self._check.is_frozen(frame)
+        estimate = None if is_faulty else self._search.locate(prepared, self._map)
+        is_faulty |= self._check.is_outvoted(frame, estimate.T_odom_camera if estimate else None)
+        if estimate is None or is_faulty:
+            announce(result := self._track_without_map(prepared, may_restart=not is_faulty))
             return result
         estimate, slip = self._meet_dead_reckoning(prepared, estimate)
         self._learn_from(prepared, estimate)
@@ -82,7 +102,8 @@ class Tracker:
                 T_map_odom = solution.T_world_camera @ invert(odometry)
         self._map.absorb(update, T_map_odom, self._keyframes.next_id)
         self._output.correct(update, T_map_odom, self._motion.T_odom_camera)
-        self._motion.calibrate(update.inertial, update.scale * update.is_metric)
+        self._motion.calibrate(update)
+        self._noise.set_depth_offset(update.depth_offset_per_m)
 
     @property
     def mask(self) -> Mask:
@@ -113,13 +134,15 @@ class Tracker:
             self._keyframes.set_ranged()
             if self.segment >= 0:  # it began without depth, in another unit
                 self.forget_place()
-        self._motion.imu.add(frame)
-        self._prepared = PreparedFrame(frame, self._network, self._noise, settings.max_depth_m)
+        self._motion.add(frame)
+        image = self._projector.apply(frame.image)
+        self._prepared = PreparedFrame(frame, self._network, self._noise, settings.max_depth_m, self._fixed, image)
         return self._prepared
 
     def _learn_from(self, prepared: PreparedFrame, estimate: PoseEstimate) -> None:
         self._motion.advance(prepared.frame, estimate.T_odom_camera)
-        self._estimate, self._initialiser, self._failures = estimate, None, 0
+        self._estimate, self._initialiser, self._failures, self._was_blind = estimate, None, 0, False
+        self._fixed.remember(prepared.pyramid, estimate.T_odom_camera[:3, :3], prepared.camera.focal_px)
         prepared.set_skew(estimate.skew)
         self._dynamic_filter.remember(prepared, estimate.T_odom_camera)
         self._search.shutter.learn(
@@ -147,25 +170,38 @@ class Tracker:
         self._output.note_slip(slip)
         return replace(estimate, solution=replace(estimate.solution, T_world_camera=reckoned)), slip
 
-    def _track_without_map(self, prepared: PreparedFrame) -> TrackResult:
+    def _track_without_map(self, prepared: PreparedFrame, may_restart: bool) -> TrackResult:
         """The local map was not found: starts a new one if possible, and otherwise coasts on the other sensors."""
         is_coasting = self._motion.coast(prepared.frame) and self.segment >= 0
         prepared.set_skew(np.zeros(6))
         is_bridged = is_coasting and self._motion.coasting_sigma_m() < _MOST_COASTING_SIGMA_M
-        is_ranged = self._keyframes.is_ranged
-        if result := self._start_from_depth(prepared, is_bridged) if is_ranged else self._start_from_motion(prepared):
-            return result
+        if may_restart and self._keyframes.is_ranged:
+            self._check_pair(prepared)
+            seen = first_sightings(prepared, self._dynamic_filter, self._config.tracking.features)
+            self._failures, self._was_blind = self._failures + (seen is not None), self._was_blind or seen is None
+            is_displaced = is_bridged and seen is not None and self._is_contradicted(prepared)
+            is_bridged &= not is_displaced
+            if seen is not None and (self.segment < 0 or self._failures >= _TRIES_BEFORE_FRESH_START):
+                return self._start_from_depth(prepared, seen, is_bridged, is_displaced)
+        elif may_restart and (started := self._start_from_motion(prepared)):
+            return started
         if not is_coasting:
             return TrackResult(prepared.frame.stamp_ns, State.LOST if self._output.submap >= 0 else State.INITIALISING)
         result = self._result(prepared, self._motion.coasting_covariance())
         return replace(result, state=State.COASTING if is_bridged and result.state is State.TRACKING else State.LOST)
 
-    def _start_from_depth(self, prepared: PreparedFrame, is_bridged: bool) -> TrackResult | None:
-        """Starts after a few usable frames have failed to track. If coasting bridged the gap, the segment continues."""
-        seen = first_sightings(prepared, self._dynamic_filter, self._config.tracking.features)
-        self._failures += seen is not None
-        if seen is None or (self.segment >= 0 and self._failures < _TRIES_BEFORE_FRESH_START):
-            return None
+    def _is_contradicted(self, prepared: PreparedFrame) -> bool:
+        if (last := self._dynamic_filter.last) is None:
+            return False
+        return contradicts(prepared, self._map, last[1], self._motion.T_odom_camera, self._was_blind)
+
+    def _start_from_depth(
+        self, prepared: PreparedFrame, seen: Sightings, is_bridged: bool, is_displaced: bool
+    ) -> TrackResult:
+        """If coasting bridged the gap, the segment continues."""
+        if is_displaced:
+            _log.warning("the view contradicts the wheels and the IMU; has the robot been moved?")
+            self._motion.note_displaced()
         if is_bridged:
             keyframe = self._add_keyframe(prepared, seen, self._motion.coasting_covariance(), _NO_SLIP)
         else:
@@ -198,13 +234,20 @@ class Tracker:
     def _resume(self, prepared: PreparedFrame, T_odom_camera: Array, keyframe: Keyframe) -> TrackResult:
         self._motion.advance(prepared.frame, T_odom_camera)
         self._dynamic_filter.remember(prepared, T_odom_camera)
-        self._estimate, self._initialiser, self._failures = None, None, 0
+        self._estimate, self._initialiser, self._failures, self._was_blind = None, None, 0, False
         return self._result(prepared, np.zeros((6, 6)), keyframe)
 
     def _add_keyframe(self, prepared: PreparedFrame, seen: Sightings, covariance: Array, slip: Array) -> Keyframe:
-        self._output.note_step(self._motion.T_odom_camera, covariance)
+        if len(seen.tracked):
+            self._check_pair(prepared)
+        self._output.note_step(self._motion.T_odom_camera, covariance, seen.depth_m)
         return self._keyframes.make(prepared, seen, self._map, self._motion.T_odom_camera, covariance, slip)
+
+    def _check_pair(self, prepared: PreparedFrame) -> None:
+        if isinstance(prepared.depth, StereoReader) and self._stereo_check.is_due():
+            self._stereo_check.check(*prepared.depth.rectified_pair())
 
     def _result(self, prepared: PreparedFrame, covariance: Array, keyframe: Keyframe | None = None) -> TrackResult:
         pose = self._output.pose(prepared.frame.stamp_ns, self._keyframes.last_id, self._motion.T_odom_camera)
-        return replace(self._output.result(pose, covariance, self._motion.velocity), keyframe=keyframe)
+        motion = self._motion.velocity, self._motion.velocity_covariance(covariance)
+        return replace(self._output.result(pose, covariance, *motion), keyframe=keyframe)

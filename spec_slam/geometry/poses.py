@@ -129,3 +129,25 @@ def view_change_rad(a: Array, b: Array, range_m: float = 1.5) -> float:
     """The most by which a point at that range shifts in the view, from one pose to the other."""
     turn_rad, shift_m = separation(a, b)
     return turn_rad + shift_m / range_m
+
+
+def rotations(vectors: Array) -> Array:
+    """The exponential map, for any stack of rotation vectors."""
+    angles = np.linalg.norm(vectors, axis=-1)[..., None, None] + 1e-30
+    cross = np.cross(np.eye(3), vectors[..., None, :])
+    return np.eye(3) + np.sin(angles) / angles * cross + 2 * (np.sin(angles / 2) / angles) ** 2 * cross @ cross
+
+
+def rotation_vectors(matrices: Array) -> Array:
+    """The logarithm, for any stack of rotations by less than half a turn."""
+    axes = (matrices[..., [2, 0, 1], [1, 2, 0]] - matrices[..., [1, 2, 0], [2, 0, 1]]) / 2
+    sines = np.linalg.norm(axes, axis=-1, keepdims=True) + 1e-30
+    return axes * np.arctan2(sines, (np.einsum("...ii", matrices)[..., None] - 1) / 2) / sines
+
+
+def inverses(poses: Array) -> Array:
+    """Of any stack."""
+    inverted = poses.copy()
+    inverted[..., :3, :3] = poses[..., :3, :3].swapaxes(-1, -2)
+    inverted[..., :3, 3:] = -inverted[..., :3, :3] @ poses[..., :3, 3:]
+    return inverted

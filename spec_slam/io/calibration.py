@@ -14,7 +14,7 @@ from spec_slam.geometry.poses import Array, invert, orthonormalised
 from spec_slam.io.documents import parse_yaml, read_document, read_json
 from spec_slam.io.text_files import parse_number, read_lines
 
-_SAME_ASPECT = 0.01
+_SAME_ASPECT, _OFF_CENTRE = 0.01, 0.09
 _PINHOLES = ("plumb_bob", "rational_polynomial", "radtan", "radial-tangential", "none", "")
 _FISHEYES = ("equidistant", "equi", "fisheye", "kannala_brandt")
 
@@ -60,6 +60,11 @@ class Calibration:
             fx, fy, cx, cy = (
                 self.intrinsics if size == (width, height) else resized_pinhole(self.intrinsics, size, (width, height))
             )
+            if abs(cx / width - 0.5) > _OFF_CENTRE and abs(cx * height - cy * width) < 0.12 * cx * height:
+                raise InputError(
+                    f"its centre is at {cx:.0f}, {cy:.0f}, as for images of about {2 * cx:.0f}x{2 * cy:.0f}, "
+                    f"and these are {width}x{height}; scale fx, fy, cx and cy to their size"
+                )
             return Camera(width, height, fx, fy, cx, cy, distortion if any(distortion) else (), fisheye, self.readout_s)
         except InputError as error:
             raise InputError(f"{self.origin}: {error}") from None

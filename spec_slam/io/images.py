@@ -13,6 +13,7 @@ from spec_slam.errors import DamagedImageError, InputError
 from spec_slam.geometry.poses import Array
 
 COLOUR, DEPTH = cv2.IMREAD_ANYCOLOR | cv2.IMREAD_IGNORE_ORIENTATION, cv2.IMREAD_UNCHANGED
+TUM_DEPTH_PER_M = 5000.0
 _MOST_PIXELS = 100_000_000
 
 
@@ -53,3 +54,15 @@ def _claimed_pixels(data: Array | bytes) -> float:
         return math.inf
     except (OSError, ValueError):
         return 0  # Pillow lacks a few of OpenCV's formats
+
+
+def read_mask(name: str) -> Array | None:
+    """False where it is black or transparent."""
+    if not name:
+        return None
+    pixels = np.atleast_3d(read_image(Path(name).expanduser(), cv2.IMREAD_UNCHANGED))
+    is_bright = pixels > np.iinfo(np.uint8).max // 2 * (pixels.max() > 1)
+    mask = is_bright[..., :3].any(2) & (is_bright[..., 3] if pixels.shape[2] == 4 else True)
+    if not mask.any():
+        raise InputError(f"{name} hides the whole image; expected white for what is to be used")
+    return mask

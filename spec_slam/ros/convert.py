@@ -105,14 +105,13 @@ def pose_with_covariance(T_parent_camera: Array, covariance: Array, T_body_camer
     return PoseWithCovariance(pose=pose(T_parent_body), covariance=_reordered(moved))
 
 
-def odometry(head: Header, child: str, result: TrackResult, T_body_camera: Array, interval_s: float) -> Odometry:
+def odometry(head: Header, child: str, result: TrackResult, T_body_camera: Array) -> Odometry:
     assert result.T_odom_camera is not None
     placed = pose_with_covariance(result.T_odom_camera, result.odom_covariance, T_body_camera)
     message = Odometry(header=head, child_frame_id=child, pose=placed)
     velocity = adjoint(T_body_camera) @ result.velocity
     message.twist.twist.angular, message.twist.twist.linear = _xyz(Vector3, velocity[:3]), _xyz(Vector3, velocity[3:])
-    # A velocity is the difference of two poses.
-    message.twist.covariance = _reordered(moved_covariance(T_body_camera, 2 * result.step_covariance / interval_s**2))
+    message.twist.covariance = _reordered(moved_covariance(T_body_camera, result.velocity_covariance))
     return message
 
 

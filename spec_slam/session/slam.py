@@ -11,6 +11,7 @@ from spec_slam.errors import ConfigError
 from spec_slam.frontend.result import TrackResult
 from spec_slam.frontend.tracker import Tracker
 from spec_slam.geometry.poses import Array
+from spec_slam.io.images import read_mask
 from spec_slam.io.output import set_aside, writing_to
 from spec_slam.mappers.objects.sighting import Detect
 from spec_slam.mappers.reconstruction import check_mappers, load_detector
@@ -49,7 +50,7 @@ class Slam(Session):
         self._frames_since_question: int | None = None
         try:
             first_id = self._call("load", Path(config.map.path).expanduser()) if config.map.path else 0
-            self._tracker = Tracker(config, first_id, founds_map=not first_id)
+            self._tracker = Tracker(config, first_id, founds_map=not first_id, mask=read_mask(config.input.mask))
             self._notes = NoteTaker(self._tracker)
         except BaseException:
             self.close()

@@ -25,6 +25,7 @@ _INLIER_CHI2, _SEARCH_CHI2 = 9.0, 16.0
 @dataclass(frozen=True)
 class Location:
     T_world_camera: Array
+    covariance: Array
     features: Array
     """Indices of the inliers, each beside its landmark's."""
     landmarks: Array
@@ -54,7 +55,7 @@ def locate(features: Array, descriptors: Array, positions_m: Array) -> Location 
     fits = squared_lengths(solution.residuals) < _INLIER_CHI2
     depth_residuals = solution.residuals[fits & (observations["inverse_depth_weight_m"] > 0), 2]
     agreement = float(np.mean(depth_residuals**2 < _INLIER_CHI2)) if len(depth_residuals) else 1.0
-    return Location(solution.T_world_camera, feature_rows[fits], landmark_rows[fits], agreement)
+    return Location(solution.T_world_camera, solution.covariance, feature_rows[fits], landmark_rows[fits], agreement)
 
 
 def _propose(observations: Array, points: Array) -> Array | None:

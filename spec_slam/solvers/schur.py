@@ -36,8 +36,8 @@ def solve_points(system: Linearisation, damping: Array) -> PointSteps:
 
 def solve_jointly(
     system: Linearisation, points: PointSteps, rows: Array, slots: Array, pose_damping: Array
-) -> tuple[Array, Array]:
-    """The twist of each free pose, and the step of each point.
+) -> tuple[Array, Array, Array]:
+    """The twist of each free pose, the step of each point, and the poses' Hessian.
 
     `rows` are the observations that constrain the free poses, and `slots` say which pose made each.
     `pose_damping` has six values for each free pose.
@@ -45,10 +45,15 @@ def solve_jointly(
     order = np.argsort(system.point[rows], kind="stable")
     rows, slots = rows[order], slots[order]
     hessian, gradient, gains = _reduce(len(pose_damping), rows, slots, *system, *points)
-    twists = -np.linalg.solve(hessian + np.diag(pose_damping.ravel()), gradient).reshape(-1, 6)
+    hessian += np.diag(pose_damping.ravel())
+    twists = -np.linalg.solve(hessian, gradient).reshape(-1, 6)
     shifts = np.einsum("nij,ni->jn", gains, twists[slots])
     count = len(points.steps)
-    return twists, points.steps - np.column_stack([np.bincount(system.point[rows], axis, count) for axis in shifts])
+    return (
+        twists,
+        points.steps - np.column_stack([np.bincount(system.point[rows], axis, count) for axis in shifts]),
+        hessian,
+    )
 
 
 @allocating_kernel

@@ -15,7 +15,20 @@ INERTIAL = np.dtype(
         ("bias", "f8", 6),  # accelerometer, then gyroscope
         ("clock_lead_s", "f8"),  # the IMU's stamp minus the camera's, at one instant
         ("gravity_m_s2", "f8", 3),  # in the odom frame
+        ("force_sign", "f8"),  # -1 for an accelerometer that reports gravity instead of specific force
         ("metres_per_unit", "f8"),  # of odometry; 0 while unknown
+    ]
+)
+# The readings between two keyframes, along the camera's axes.
+PREINTEGRATED = np.dtype(
+    [
+        ("duration_s", "f8"),  # 0 if there are none
+        ("delta", "f8", 9),  # rotation vector, position and velocity
+        ("covariance", "f8", (9, 9)),
+        ("jacobian", "f4", (9, 7)),  # by the bias and the clock's lead
+        ("bias", "f8", 6),  # as assumed for the integration
+        ("lead_s", "f8"),
+        ("lever_m", "f8", 3),
     ]
 )
 
@@ -33,3 +46,7 @@ class Imu:
     def in_camera_axes(self) -> Array:
         samples, rotation = self.samples[np.isfinite(self.samples).all(1)], self.T_camera_imu[:3, :3]
         return np.column_stack([samples[:, 0], samples[:, 1:4] @ rotation.T, samples[:, 4:] @ rotation.T])
+
+
+def with_force_sign(samples: Array, sign: float) -> Array:
+    return samples if sign > 0 else samples * [1, 1, 1, 1, -1, -1, -1]

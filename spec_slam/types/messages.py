@@ -45,6 +45,13 @@ OBSERVATION = np.dtype(
 # A fresh ORB detection, not yet tied to a landmark.
 FEATURE = np.dtype([("observation", OBSERVATION), ("descriptor", "u8", 4)])
 RECORD = np.dtype([("id", "i8"), ("evidence", EVIDENCE)])
+WHEELS = np.dtype(
+    [
+        ("T_wheels_base", "f8", (4, 4)),
+        ("odometer", "f8", 2),  # metres driven and radians turned, either way
+        ("epoch", "i8"),  # two readings can be compared if they have the same, and it is not 0
+    ]
+)
 KEYFRAME_POSE = np.dtype(
     [
         ("id", "i8"),
@@ -94,6 +101,11 @@ class Keyframe(Message):
     imu: Array
     """The readings since the last keyframe, along the camera's axes."""
     imu_lever_m: Array
+    is_stereo: bool
+    depth_offset_per_m: float
+    """What the tracker has added to the measured inverse depths."""
+    wheels: Array
+    """One row of WHEELS."""
     observations: Array
     new_landmarks: Array
     """In this keyframe's camera frame. Each is among the observations too."""
@@ -117,6 +129,9 @@ class MapUpdate(Message):
     scale: float
     T_map_odom: Array
     """After odometry is multiplied by `scale`."""
+    depth_offset_per_m: float
+    wheel_scale: float
+    """True distance over the wheels' own."""
     inertial: Array
     """One row of INERTIAL, or none while the IMU is not understood."""
     covariance: Array

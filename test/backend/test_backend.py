@@ -36,12 +36,13 @@ def test_bundle_adjustment_repairs_disturbed_keyframes(walk):
 
 
 def test_a_loop_takes_out_drift(lap):
-    """Every landmark is forgotten on leaving the view, and the map is bent halfway round."""
+    """Every landmark is forgotten on leaving the view, and a blind step halfway round bends the map."""
     keyframes, errors_m = odometry_keyframes(lap.frames[:45]), {}
     tracker = Tracker(Config(), first_id=10**6)
     tracker.start_at(keyframes[-1].T_odom_camera @ from_twist(np.array([0, 0.08, 0, 0.1, 0, 0])))
     rest = (tracker.track(frame).keyframe for frame in lap.frames if frame.stamp_ns >= keyframes[-1].stamp_ns)
-    keyframes += [replace(keyframe, segment=0, records=keyframe.records[:0]) for keyframe in rest if keyframe]
+    rest = [replace(keyframe, segment=0, records=keyframe.records[:0]) for keyframe in rest if keyframe]
+    keyframes += [replace(rest[0], covariance=0.05**2 * np.eye(6)), *rest[1:]]
     for close_loops in (False, True):
         backend = Backend(Config().updated({"backend.close_loops": close_loops}))
         for keyframe in keyframes:

@@ -1,12 +1,11 @@
 from dataclasses import replace
 
-import gtsam
 import numpy as np
 import pytest
 
 from floors import DENSE, cache_of
 from scenes import Run, filmed, later
-from spec_slam.backend.graph import pose_graph
+from spec_slam.backend.graph.smoother import Smoother
 from spec_slam.backend.map.map_file import MapWriter, read_map
 from spec_slam.backend.map.objects import placed_objects
 from spec_slam.geometry.poses import about_z, from_twist, invert, make_pose, transform
@@ -34,12 +33,10 @@ def report(run, object_id, views, symmetry=1, place=PLACE, turns_rad=(0,), categ
 )
 def test_factors_respect_symmetry(run, symmetry, turns_rad, agrees):
     report(run, 1, slice(None), symmetry, turns_rad=turns_rad)
-    world, graph, values = run.backend.map, gtsam.NonlinearFactorGraph(), gtsam.Values()
-    for row, pose in enumerate(world.keyframes["T_map_camera"]):
-        values.insert(row, gtsam.Pose3(pose))
-    pose_graph._add_objects(world, graph, values, world.main_submap(), np.ones(len(world.keyframes)))
-    assert graph.size() == len(world.snapshots)
-    assert (graph.error(values) < 1e-6) == agrees
+    world = run.backend.map
+    before = world.keyframes["T_map_camera"].copy()
+    Smoother(world).solve_all(0)
+    assert (np.abs(world.keyframes["T_map_camera"] - before).max() < 1e-7) == agrees
 
 
 def test_objects_move_with_their_keyframes_and_merge_when_they_meet(run):

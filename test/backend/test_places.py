@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from scenes import Run, filmed, later, look_alikes
-from spec_slam import State
+from spec_slam import Config, State
 from spec_slam.backend.places import verification
 from spec_slam.geometry.poses import from_twist, invert
 
@@ -128,7 +128,7 @@ def test_wheel_odometry_bridges_a_blind_spell(lap, returns_at):
 def test_the_covariance_is_of_the_size_of_the_error():
     films, medians = [filmed(seed, False, 60, rate_hz=7.5) for seed in (2, 3, 4)], []
     for film in films:
-        run = Run(film.frames)
+        run = Run(film.frames, Config().updated({"tracking.calibration_error": 0.0}))  # the simulator's is exact
         ratios = run.live_errors_m(film.truth)[1:] / np.sqrt([r.covariance[3:, 3:].trace() for r in run.results[1:]])
         assert ratios.max() < 3
         medians.append(np.median(ratios))

@@ -28,7 +28,7 @@ def changed(frames, change):
 def test_gravity_bias_and_clock_are_found(film):
     run = Run(changed(film.frames, lambda samples: samples + np.array([0.025, 0.03, -0.02, 0.01, 0, 0, 0])))
     assert tilt_error_rad(run.trajectory(), film.truth) < 0.015
-    (known,) = run.backend._gravity_and_scale.inertial
+    (known,) = run.backend._fusion.inertial
     assert known["clock_lead_s"] == pytest.approx(0.025, abs=0.004)
     assert known["bias"][3:] == pytest.approx([0.03, -0.02, 0.01], abs=0.006)
 
@@ -96,3 +96,15 @@ def test_a_folders_imu_file_is_used_unless_turned_off(film, tmp_path):
         samples, abs=1e-5
     )
     assert next(open_recording(folder, Config().updated({"input.imu": False})).frames()).imu is None
+
+
+def test_an_accelerometer_of_the_opposite_sign_gives_an_upright_map(film, caplog):
+    run = Run(changed(film.frames, lambda samples: samples * [1, 1, 1, 1, -1, -1, -1]))
+    assert caplog.text.count("opposite sign") == 1
+    assert tilt_error_rad(run.trajectory(), film.truth) < 0.015
+
+
+def test_an_imu_that_fails_in_mid_run_is_named_and_harms_nothing(film, caplog):
+    run = Run(film.frames[:50] + changed(film.frames[50:], lambda samples: samples * [1, 0, 0, 0, 1, 1, 1]))
+    assert "the IMU no longer agrees" in caplog.text
+    assert run.trajectory().error_m(film.truth) < 0.007

@@ -6,37 +6,90 @@ Keyframes outside the set stay put. So does a sub-map's first, which fixes the g
 import numpy as np
 
 from spec_slam.backend.graph.structure import Structure
-from spec_slam.backend.map.map import Map
+from spec_slam.backend.map.map import MIN_SHARED, Map
 from spec_slam.geometry.poses import Array, from_twist, invert
-from spec_slam.solvers.schur import solve_jointly
+from spec_slam.solvers.schur import Linearisation, solve_jointly
 
 # Holds a keyframe that has lost nearly all its landmarks where odometry put it: 0.03 rad and 0.1 m.
 _POSE_DAMPING = np.array([0.03] * 3 + [0.1] * 3) ** -2
 _LANDMARKS_PER_KEYFRAME = 160
+_OFFSET_SIGMAS = 1.0  # of one reading. The prior is tight, since other errors of calibration can pass for an offset
+_TOLERATED_COST = 1.1  # a step is found from some landmarks and judged by all, before they are refined
 
 
-def adjust(world: Map, keyframes: Array, reweights: bool, kernels: tuple[float, ...] = (1.0,)) -> None:
-    """One Gauss-Newton step for each of `kernels`, which widens the robust kernel's variance by that factor."""
-    structure = Structure(world, world.landmarks_seen_by(keyframes), reweights)
+def adjust(
+    world: Map, keyframes: Array, reweights: bool, kernels: tuple[float, ...] = (1.0,), fits_offset: bool = False
+) -> tuple[Array, Array]:
+    """One Gauss-Newton step for each of `kernels`, which widens the robust kernel's variance by that factor.
+
+    The edges that landmarks span are measured anew. Gives the keyframes that were free, and their Hessian.
+    """
+    structure, hessian = Structure(world, world.landmarks_seen_by(keyframes), reweights), np.zeros((0, 0))
     keyframes = keyframes[~world.is_held(keyframes)]
     structure.refine()
     for widening in kernels if len(keyframes) else ():
         structure.linearise(widening)
-        _step(world, structure, keyframes)
+        if fits_offset:
+            _step_offset(world, structure, keyframes)
+            structure.linearise(widening)
+        poses, positions_m, cost = world.keyframes["T_map_camera"][keyframes], structure.positions_m, structure.cost
+        hessian = _step(world, structure, keyframes)
         structure.linearise(widening)
+        if not structure.cost < _TOLERATED_COST * cost:
+            world.move_keyframes(keyframes, poses)
+            world.place_landmarks(structure.landmarks, position_m=positions_m)
+            structure.linearise(widening)
         structure.refine()
+    edges = world.edges
+    is_adjusted = np.isin(edges["first"], keyframes) | np.isin(edges["second"], keyframes)
+    world.measure_edges(np.flatnonzero(is_adjusted & (edges["shared"] >= MIN_SHARED)))
+    return keyframes, hessian
 
 
-def _step(world: Map, structure: Structure, keyframes: Array) -> None:
-    slots, poses = np.full(len(world.keyframes), -1), world.keyframes["T_map_camera"]
+def _step(world: Map, structure: Structure, keyframes: Array) -> Array:
+    twists, steps_m, hessian, _ = _solve(world, structure, keyframes, structure.system)
+    _apply(world, structure, keyframes, twists, steps_m)
+    return hessian
+
+
+def _step_offset(world: Map, structure: Structure, keyframes: Array) -> None:
+    """A stereo pair that is a little out of true has the same error in every inverse depth, which parallax reveals.
+
+    Solving for that error's own residuals gives how everything else responds to it.
+    """
+    system, depth_weights = structure.system, structure.observations["inverse_depth_weight_m"]
+    if not depth_weights.any():
+        return
+    by_offset = np.outer(depth_weights, [0, 0, -1.0])
+    twists, steps_m, _, used = _solve(world, structure, keyframes, system._replace(residuals=by_offset))
+    all_twists = np.zeros((len(world.keyframes), 6))
+    all_twists[keyframes] = twists
+    unexplained = by_offset + np.einsum("nij,nj->ni", system.pose_jacobians, all_twists[structure.keyframe])
+    unexplained += np.einsum("nij,nj->ni", system.point_jacobians, steps_m[structure.landmark])
+    weighted = (system.weights * unexplained)[used[structure.landmark]]
+    information, gradient = (
+        (weighted * each[used[structure.landmark]]).sum() for each in (by_offset, system.residuals)
+    )
+    prior = (np.median(depth_weights[depth_weights > 0]) / _OFFSET_SIGMAS) ** 2
+    step_per_m = -(gradient + prior * world.depth_offset_per_m) / (information + prior)
+    world.shift_inverse_depths(step_per_m)
+    structure.observations["inverse_depth_per_m"] += step_per_m
+    _apply(world, structure, keyframes, step_per_m * twists, step_per_m * steps_m)
+
+
+def _solve(world: Map, structure: Structure, keyframes: Array, system: Linearisation) -> tuple[Array, ...]:
+    """Twists, landmarks' steps, the poses' Hessian, and which landmarks had a say."""
+    slots = np.full(len(world.keyframes), -1)
     slots[keyframes] = np.arange(len(keyframes))
     inside = slots[structure.keyframe] >= 0
-    rows = np.flatnonzero(inside & _most_informative(structure, inside)[structure.landmark])
-    damping = np.tile(_POSE_DAMPING, (len(keyframes), 1))
-    twists, steps_m = solve_jointly(
-        structure.system, structure.steps_alone(), rows, slots[structure.keyframe[rows]], damping
-    )
-    world.move_keyframes(keyframes, poses[keyframes] @ np.array([invert(from_twist(twist)) for twist in twists]))
+    used = _most_informative(structure, inside)
+    rows, damping = np.flatnonzero(inside & used[structure.landmark]), np.tile(_POSE_DAMPING, (len(keyframes), 1))
+    return *solve_jointly(system, structure.steps_alone(system), rows, slots[structure.keyframe[rows]], damping), used
+
+
+def _apply(world: Map, structure: Structure, keyframes: Array, twists: Array, steps_m: Array) -> None:
+    poses = world.keyframes["T_map_camera"][keyframes]
+    world.move_keyframes(keyframes, poses @ np.array([invert(from_twist(twist)) for twist in twists]))
     structure.move(steps_m)
 
 

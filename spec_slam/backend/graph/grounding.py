@@ -24,7 +24,7 @@ def ground(world: Map, row: int, T_base_camera: Array) -> None:
     is_level = up[2] > (_AGREE_COSINE if world.keyframes["level"][row] else _LEVEL_COSINE)
     T_new_old = np.eye(4) if is_level else levelling(-up)
     T_new_old[2, 3] = -(T_new_old @ poses[row] @ T_camera_base)[2, 3]
-    world.is_grounded = True
+    world.is_grounded = world.keyframes["level"][members] = True
     if not is_level or abs(T_new_old[2, 3]) > _ON_FLOOR_M:
         world.move_keyframes(members, T_new_old @ poses[members])
         turn_deg = np.degrees(np.arccos(min(T_new_old[2, 2], 1)))

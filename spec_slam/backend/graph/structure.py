@@ -39,6 +39,7 @@ class Structure:
         points = _in_cameras(poses, self.keyframe, self.positions_m, self.landmark)
         residuals, jacobians = linearise(points, self.observations)
         weights = robust_weights(residuals, widening)
+        self.cost = -float(np.log(weights[:, 2]).sum())  # Cauchy's, of ray and depth together
         if self._reweights:
             weights[:, :2] /= self._reduced_chi2(residuals)[self.landmark, None]
         by_position = _by_position(poses, self.keyframe, jacobians)
@@ -51,12 +52,12 @@ class Structure:
         freedom = np.maximum(2 * np.bincount(self.landmark, minlength=count) - 3, 0)
         return np.maximum((chi2 + _PRIOR_FREEDOM) / (freedom + _PRIOR_FREEDOM), 0.5)
 
-    def steps_alone(self) -> PointSteps:
-        return solve_points(self.system, np.where(self._is_free, (_STEP_SIGMA * self.range_m) ** -2, np.inf))
+    def steps_alone(self, system: Linearisation) -> PointSteps:
+        return solve_points(system, np.where(self._is_free, (_STEP_SIGMA * self.range_m) ** -2, np.inf))
 
     def refine(self) -> None:
         """One Gauss-Newton step on every landmark."""
-        covariance, step_m = self.steps_alone()
+        covariance, step_m = self.steps_alone(self.system)
         along = np.einsum("ni,ni->n", self._sight, np.einsum("nij,nj->ni", covariance, self._sight))
         self._map.place_landmarks(self.landmarks, spread_m=self._sight * np.sqrt(along)[:, None])
         self.move(step_m)

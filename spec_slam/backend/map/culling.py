@@ -12,6 +12,7 @@ _MAX_WANDER_PX2 = 9.0
 _SAME_POINT_PX, _SAME_RANGE = 2.0, 0.03
 _MERGE_SIGMA_PX = 0.5
 _SAME_VIEW, _SAME_SIGHTS = 0.2, 0.3
+_SHARP_DEPTH_M = 2.0  # in a hall most landmarks are far, but the few near ones carry the scale
 _MOST_DEAD_SHARE = 0.2
 
 
@@ -66,7 +67,7 @@ def cull_keyframes(world: Map, history: History, window: int, needed_ids: set[in
 
 
 def _redundant_with(world: Map, row: int) -> int | None:
-    if world.is_held(np.array(row)):
+    if world.is_held(np.array(row)) or world.keyframes["floor_id"][row] == world.keyframes["id"][row]:
         return None
     poses, landmarks = world.keyframes["T_map_camera"], world.landmarks_seen_by(np.array([row]))
     tracked = landmarks[world.landmarks["host"][landmarks] != row]
@@ -75,6 +76,8 @@ def _redundant_with(world: Map, row: int) -> int | None:
     if not (len(others) and len(tracked)):
         return None
     range_m = np.median(np.linalg.norm(world.landmarks["position_m"][tracked] - poses[row, :3, 3], axis=1))
+    if world.keyframes["ranged"][row]:
+        range_m = min(range_m, _SHARP_DEPTH_M)
     distances = [view_change_rad(poses[row], poses[other], range_m) for other in others]
     return int(others[np.argmin(distances)]) if min(distances) < _SAME_VIEW else None
 

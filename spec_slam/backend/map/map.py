@@ -7,15 +7,16 @@ from itertools import repeat
 
 import numpy as np
 
-from spec_slam.geometry.poses import Array, invert, scaled
+from spec_slam.geometry.poses import Array, inverses, invert, moved_covariance, scaled, scaled_covariance
 from spec_slam.geometry.vectors import dot, vector
 from spec_slam.runtime.jit import allocating_kernel, kernel
 from spec_slam.types.frame import is_above_floor
+from spec_slam.types.imu import PREINTEGRATED
 from spec_slam.types.materials import PATCH
-from spec_slam.types.messages import EVIDENCE, KEYFRAME_POSE, LANDMARK, OBSERVATION, Keyframe, move_landmarks
+from spec_slam.types.messages import EVIDENCE, KEYFRAME_POSE, LANDMARK, OBSERVATION, WHEELS, Keyframe, move_landmarks
 from spec_slam.types.table import Table, rows_of
 
-_MIN_SHARED = 10  # a few may be chance fits
+MIN_SHARED = 10  # a few may be chance fits
 _STRETCH = 1024
 _DWARFED = 4
 _STORED_KEYFRAME = np.dtype(
@@ -25,11 +26,28 @@ _STORED_KEYFRAME = np.dtype(
         ("covariance", "f8", (6, 6)),  # covariance against the sub-map's anchor, in the camera frame
         ("level", "?"),  # its sub-map's z axis points against gravity
         ("settled", "?"),  # it has been judged worth keeping
+        ("ranged", "?"),  # its rig had depth or stereo, so its scale is fixed
+        ("T_base_camera", "f8", (4, 4)),
+        ("floor_id", "i8"),  # the first keyframe on the same level floor, or -1
+        ("wheels", WHEELS),
+        ("imu", PREINTEGRATED),  # since the keyframe before
+        ("velocity_m_s", "f8", 3),  # of the IMU, in the camera frame
+        ("bias", "f8", 6),
+        ("calibration", "f8", 6),  # of its run; see backend.graph.factors
     ]
 )
 _STORED_LANDMARK = np.dtype([*LANDMARK.descr, ("host", "i4"), ("alive", "?")])
 _STORED_OBSERVATION = np.dtype([("keyframe", "i4"), ("landmark", "i4"), ("measured", OBSERVATION)])
-_EDGE = np.dtype([("first", "i4"), ("second", "i4"), ("shared", "i4")])
+_EDGE = np.dtype(
+    [
+        ("first", "i4"),
+        ("second", "i4"),
+        ("shared", "i4"),  # landmarks
+        ("T_first_second", "f8", (4, 4)),  # in the first's unit of odometry
+        ("covariance", "f8", (6, 6)),  # of a twist in the second's frame, in the same unit
+        ("log_scale", "f8"),  # of the second's unit over the first's
+    ]
+)
 _SNAPSHOT = np.dtype(
     [
         ("id", "i8"),
@@ -58,7 +76,7 @@ class Map:
         self.observations = Table(_STORED_OBSERVATION)
         """In the order of their keyframes."""
         self.edges = Table(_EDGE)
-        """Pairs of well-connected keyframes, and how many landmarks they share."""
+        """Between well-connected keyframes."""
         self.snapshots = Table(_SNAPSHOT)
         self.pictures: dict[int, bytes] = {}
         """Each snapshot itself, by its id."""
@@ -69,6 +87,8 @@ class Map:
         """The main sub-map of a finished or loaded map. Its frame never moves, since users' goals are given in it."""
         self.is_grounded = False
         """The main map's z is the height above a robot's floor."""
+        self.depth_offset_per_m = 0.0
+        """What has been added to every inverse depth that the sensor measured."""
         self.frozen = 0
         """While localising, this many keyframes from the start stay as they are."""
         self._frozen_evidence = np.zeros(0, EVIDENCE)
@@ -87,7 +107,12 @@ class Map:
         """A keyframe continues the one before it; one from a new segment starts a sub-map."""
         row, T_map_camera = len(self.keyframes), keyframe.T_odom_camera
         continues = row > 0 and self.keyframes["segment"][-1] == keyframe.segment
-        state = {"submap": keyframe.id, "scale": 1.0, "metric": keyframe.is_ranged, "level": False}
+        state = {
+            "submap": keyframe.id,
+            "scale": 1.0,
+            "metric": keyframe.is_ranged,
+            "level": is_above_floor(keyframe.T_base_camera),
+        }
         self.is_grounded |= row == 0 and is_above_floor(keyframe.T_base_camera)
         if continues:
             state = {name: self.keyframes[name][-1] for name in state}
@@ -100,6 +125,11 @@ class Map:
             T_map_camera=T_map_camera,
             T_odom_camera=keyframe.T_odom_camera,
             focal_px=keyframe.focal_px,
+            ranged=keyframe.is_ranged,
+            T_base_camera=keyframe.T_base_camera,
+            floor_id=-1,
+            wheels=keyframe.wheels[0],
+            bias=self.keyframes["bias"][-1] if continues else 0,
             **state,
         )
         new = keyframe.new_landmarks.copy()
@@ -122,6 +152,10 @@ class Map:
     def remaining_keyframes(self, ids: Array) -> Array:
         """The rows of those that have not been culled, in order."""
         return np.flatnonzero(np.isin(self.keyframes["id"], ids))
+
+    def shift_inverse_depths(self, step_per_m: float) -> None:
+        self.observations["measured"]["inverse_depth_per_m"] += step_per_m
+        self.depth_offset_per_m += float(step_per_m)
 
     def freeze(self) -> None:
         """From now on, what the map holds is neither moved nor removed. What is added later is free."""
@@ -146,9 +180,22 @@ class Map:
     def observe(self, keyframe: int, landmarks: Array, measured: Array) -> None:
         self.observations.append(len(landmarks), keyframe=keyframe, landmark=landmarks, measured=measured)
 
-    def add_edge(self, first: int, second: int, shared: int) -> None:
-        if max(first, second) >= self.frozen and second not in self.neighbours(np.array([first])):
-            self.edges.append(1, first=first, second=second, shared=shared)
+    def add_edge(self, first: int, second: int, shared: int, covariance: Array) -> bool:
+        """With their present relative pose, unless they have an edge. `covariance` is in the map's unit."""
+        if max(first, second) < self.frozen or second in self.neighbours(np.array([first])):
+            return False
+        scales = self.keyframes["scale"]
+        covariance, log_scale = scaled_covariance(covariance, 1 / scales[first]), np.log(scales[second] / scales[first])
+        self.measure_edges(
+            self.edges.append(1, first=first, second=second, shared=shared, covariance=covariance, log_scale=log_scale)
+        )
+        return True
+
+    def measure_edges(self, edges: Array) -> None:
+        first, second, poses = self.edges["first"][edges], self.edges["second"][edges], self.keyframes["T_map_camera"]
+        self.edges["T_first_second"][edges] = scaled(
+            inverses(poses[first]) @ poses[second], 1 / self.keyframes["scale"][first]
+        )
 
     def neighbours(self, keyframes: Array) -> Array:
         first, second, count = self.edges["first"], self.edges["second"], len(self.keyframes)
@@ -163,13 +210,18 @@ class Map:
 
     def remove_keyframe(self, row: int, parent: int) -> None:
         """`parent` takes over its edges and the landmarks that it hosts. Later keyframes move up one row."""
-        edges = self.edges
+        edges, keyframes, poses = self.edges, self.keyframes, self.keyframes["T_map_camera"]
         own = (edges["first"] == row) | (edges["second"] == row)
-        others, shared = edges["first"][own] + edges["second"][own] - row, edges["shared"][own]
+        inherited = [edges[name][own] for name in ("first", "second", "shared", "covariance")]
         edges.keep(~own)
-        for other, count in zip(others.tolist(), shared.tolist(), strict=True):
-            if other != parent:
-                self.add_edge(other, parent, count)
+        for first, second, shared, covariance in zip(*inherited, strict=True):
+            if (other := first + second - row) != parent:
+                covariance = scaled_covariance(covariance, keyframes["scale"][first])
+                # The way now leads through two edges, of about the same quality.
+                self.add_edge(
+                    other, parent, shared, 2 * moved_covariance(invert(poses[parent]) @ poses[second], covariance)
+                )
+        keyframes["imu"]["duration_s"][row + 1 : row + 2] = 0
         self.landmarks["host"][self.landmarks["host"] == row] = parent
         self.observations.keep(self.observations["keyframe"] != row)
         self.keyframes.keep(np.arange(len(self.keyframes)) != row)
@@ -223,7 +275,7 @@ class Map:
         tally = np.bincount(self.observations["keyframe"][rows])
         keyframes, shared = np.flatnonzero(tally), tally[tally > 0]
         order = np.lexsort((-keyframes, -shared))
-        order = order[(shared[order] >= _MIN_SHARED) | (keyframes[order] == keyframe)]
+        order = order[(shared[order] >= MIN_SHARED) | (keyframes[order] == keyframe)]
         return keyframes[order], shared[order]
 
     def move_keyframes(self, keyframes: Array, T_map_camera: Array, scale_factor: Array | float = 1.0) -> None:

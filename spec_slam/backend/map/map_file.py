@@ -18,8 +18,21 @@ from spec_slam.geometry.poses import Array
 from spec_slam.io.output import Lock, set_aside
 from spec_slam.types.snapshot import content_id
 
-VERSION = 2
-_SINCE_FORMAT = {"snapshots": 2, "objects": 2, "sightings": 2, "patches": 2}  # in an older file, such a table is empty
+VERSION = 3
+_SINCE_FORMAT = {
+    "snapshots": 2,
+    "objects": 2,
+    "sightings": 2,
+    "patches": 2,
+}  # an older file lacks such a table or column
+_SINCE_FORMAT |= dict.fromkeys((f"edges.{name}" for name in ("T_first_second", "covariance", "log_scale")), 3)
+_SINCE_FORMAT |= dict.fromkeys(
+    (
+        f"keyframes.{name}"
+        for name in ("ranged", "T_base_camera", "floor_id", "wheels", "imu", "velocity_m_s", "bias", "calibration")
+    ),
+    3,
+)
 _STORED_AS = {"edges": "links", "covariance": "drift"}  # where the file's name differs from the code's
 _APPLICATION_ID = int.from_bytes(b"SPSL")
 _BLOCK_BYTES = 1 << 16
@@ -122,6 +135,7 @@ def _write(
             before = {}
         facts = {_stored(name): len(table) for name, table in world.tables().items()} | {
             "main_submap": world.main_submap(),
+            "depth_offset_per_gm": round(1e9 * world.depth_offset_per_m),
             "grounded": int(world.is_grounded),
         }
         database.executemany("REPLACE INTO facts VALUES (?, ?)", facts.items())
@@ -149,6 +163,8 @@ def _read(database: sqlite3.Connection, version: int) -> Map:
             continue
         columns = {}
         for name, column in table.columns():
+            if version < _SINCE_FORMAT.get(f"{table_name}.{name}", 0):
+                continue
             query = "SELECT crc, data FROM blocks WHERE name = ? ORDER BY number"
             blocks = database.execute(query, (_stored(table_name, name),)).fetchall()
             if any(zlib.crc32(data) != crc for crc, data in blocks):
@@ -177,10 +193,25 @@ def _read(database: sqlite3.Connection, version: int) -> Map:
         if facts["main_submap"] not in world.keyframes["submap"]:
             raise ValueError("it lacks its main sub-map")
         world.home = facts["main_submap"]
+    if version < 3:
+        _add_measurements(world)
+    world.depth_offset_per_m = 1e-9 * facts.get("depth_offset_per_gm", 0)
     world.is_grounded = bool(facts.get("grounded"))
     world.keyframes["settled"][:] = True
     world.compact()
     return world
+
+
+def _add_measurements(world: Map) -> None:
+    """Formats 1 and 2 have none. An edge gets its keyframes' relative pose, and noise by its landmarks."""
+    keyframes, edges = world.keyframes, world.edges
+    keyframes["ranged"][:] = keyframes["metric"] & (keyframes["scale"] == 1)
+    keyframes["T_base_camera"][:], keyframes["floor_id"][:] = np.eye(4), -1
+    world.measure_edges(np.arange(len(edges)))
+    first, second = keyframes["scale"][edges["first"]], keyframes["scale"][edges["second"]]
+    sigmas = np.column_stack([np.full((len(edges), 3), 0.02), np.tile(0.05 / first[:, None], 3)])
+    edges["covariance"][:] = (sigmas**2 / np.maximum(edges["shared"], 1)[:, None])[..., None] * np.eye(6)
+    edges["log_scale"][:] = np.log(second / first)
 
 
 def _read_blobs(database: sqlite3.Connection, name: str, ids: Array) -> dict[int, bytes]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from spec_slam.backend.graph.pose_graph import path_length_m
+from spec_slam.backend.graph.edges import path_length_m
 from spec_slam.backend.map.map import Map
 from spec_slam.backend.places.index import PlaceIndex
 from spec_slam.backend.places.tracking_gaps import TrackingGaps

@@ -8,8 +8,10 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.sparse.csgraph import dijkstra
 
-from spec_slam.backend.graph.pose_graph import close_loop, edge_lengths_m
+from spec_slam.backend.graph.edges import edge_lengths_m
+from spec_slam.backend.graph.smoother import Smoother
 from spec_slam.backend.map.map import Map
+from spec_slam.backend.places.loop_closure import close_loop
 from spec_slam.backend.places.verification import Loop, seen_through
 from spec_slam.geometry.poses import Array, invert, scaled
 from spec_slam.types.messages import Keyframe
@@ -41,7 +43,7 @@ class Searches(NamedTuple):
 class LoopValidation:
     """The near side is what the loop's keyframe reached without the loop. All else that is older is the far side."""
 
-    def __init__(self, world: Map, loop: Loop, neighbourhood: Array, connected: Array) -> None:
+    def __init__(self, world: Map, smoother: Smoother, loop: Loop, neighbourhood: Array, connected: Array) -> None:
         """Closes the loop. `neighbourhood` and `connected` are the near side's keyframes and landmarks."""
         self._map, self.loop, self.near_ids = world, loop, world.keyframes["id"][neighbourhood]
         self._near_landmarks = world.landmarks["id"][connected]
@@ -50,7 +52,7 @@ class LoopValidation:
         self._witnesses: dict[int, Searches] = {}
         self._strikes = {"near": 0, "far": 0}
         self._before = {name: world.keyframes[name].copy() for name in _STATE}
-        close_loop(world, loop)
+        close_loop(world, smoother, loop)
         self._after = {name: world.keyframes[name].copy() for name in _STATE}
 
     @property

@@ -25,6 +25,7 @@ class Loop:
     keyframe_id: int
     partner_id: int
     T_partner_camera: Array
+    covariance: Array
     scale_factor: float
     """How much larger the partner's side has this place. Only a single camera's scale drifts."""
     observations: Array
@@ -59,7 +60,15 @@ def verify(world: Map, row: int, partner: int, keyframe: Keyframe, connected: Ar
         return None
     observations = features["observation"][location.features]
     observations["id"] = world.landmarks["id"][landmarks]
-    return Loop(keyframe.id, int(world.keyframes["id"][partner]), T_partner_camera, scale_factor, observations, support)
+    return Loop(
+        keyframe.id,
+        int(world.keyframes["id"][partner]),
+        T_partner_camera,
+        location.covariance,
+        scale_factor,
+        observations,
+        support,
+    )
 
 
 def _scale_factor(world: Map, row: int, landmarks: Array, T_map_camera: Array) -> float | None:

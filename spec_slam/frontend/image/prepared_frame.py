@@ -6,7 +6,8 @@ import numpy as np
 
 from spec_slam.frontend.image import features
 from spec_slam.frontend.image.depth import DepthReader, Planes
-from spec_slam.frontend.image.pyramid import Pyramid
+from spec_slam.frontend.image.fixed_pattern import FixedPattern
+from spec_slam.frontend.image.pyramid import Pyramid, smooth_grey
 from spec_slam.frontend.image.sensor_noise import SensorNoise
 from spec_slam.frontend.image.stereo import StereoReader
 from spec_slam.geometry.camera import at_unit_depth, points_at
@@ -18,21 +19,30 @@ from spec_slam.uncertainty.trust import depth_is_sound, prior_slide_px2
 
 _CORNER_SIGMA_PX = 1.0  # of a detection, in its level's pixels
 _NEGLIGIBLE_SKEW = 1e-4
-_ROUGH_DEPTH_M = 3.0
+_ROUGH_DEPTH_M, _FARTHEST_PER_M = 3.0, 1e-3
 
 
 class PreparedFrame:
     def __init__(
-        self, frame: Frame, network: UncertaintyNetwork | None, noise: SensorNoise, max_depth_m: float
+        self,
+        frame: Frame,
+        network: UncertaintyNetwork | None,
+        noise: SensorNoise,
+        max_depth_m: float,
+        fixed: FixedPattern | None = None,
+        image: Array | None = None,
     ) -> None:
+        """`image` is tracked in place of the frame's own."""
+        image = frame.image if image is None else image
         self.frame, self.camera, self.noise = frame, frame.camera, noise
-        self.pyramid = Pyramid(frame.image)
+        self.pyramid, self._fixed = Pyramid(image), fixed
         self.depth = (
-            StereoReader(frame, self.pyramid.levels[0])
+            StereoReader(frame, self.pyramid.levels[0] if image is frame.image else smooth_grey(frame.image))
             if frame.right
             else DepthReader(frame.depth_m, frame.camera, max_depth_m)
         )
         self._network, self.is_masked = network, network is not None
+        self.depth_offset_per_m = noise.depth_offset_per_m
         self.skew = np.zeros(6)
         """See frontend.rolling_shutter. Points and observations are as at the instant of the middle row."""
 
@@ -54,6 +64,7 @@ class PreparedFrame:
     @cached_property
     def corners(self) -> Array:
         corners = features.detect(self.pyramid, self.mask)
+        corners = corners[self._fixed.usable(self.pyramid, corners)] if self._fixed else corners
         if not self.camera.fisheye:
             return corners
         seen_again = self.camera.project(at_unit_depth(self.camera.rays(corners["pixel"])))
@@ -106,6 +117,11 @@ class PreparedFrame:
         observations = np.zeros(len(pixels), OBSERVATION)
         observations["ray"] = points[:, :2] / points[:, 2:]
         observations["ray_covariance"] = self.camera.ray_covariances(rays, covariance_px2)
-        observations["inverse_depth_per_m"] = planes.inverse_depth_per_m * depth_m / points[:, 2]
+        observations["inverse_depth_per_m"] = (
+            np.maximum(planes.inverse_depth_per_m + self.depth_offset_per_m, _FARTHEST_PER_M)
+            * (planes.support > 0)
+            * depth_m
+            / points[:, 2]
+        )
         observations["inverse_depth_weight_m"] = self.noise.depth_weights(planes, self.depth.sigma_per_m)
         return observations

@@ -64,6 +64,9 @@ class StereoReader:
     def T_left_rectified(self) -> Array:
         return make_pose(self._rig.R_rectified_left.T, 0)
 
+    def rectified_pair(self) -> tuple[Array, Array]:
+        return self._images[0].astype(np.uint8), self._images[1].astype(np.uint8)
+
     def match_densely(self, camera: Camera) -> tuple[Array, float]:
         """Inverse depth in a smaller copy of the rectified camera, and its focal length times the baseline."""
         size, px_m = (camera.width, camera.height), camera.fx * self._rig.baseline_m

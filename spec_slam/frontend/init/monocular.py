@@ -19,7 +19,7 @@ from spec_slam.types.messages import OBSERVATION
 _MIN_TRACKS, _MIN_SHARE_LEFT, _VAGUEST_PX2 = 30, 0.2, 0.5
 _MIN_PARALLAX_RAD, _RANGED_SHARE, _MIN_RANGED = 0.03, 0.25, 20
 _MIN_UNEXPLAINED_RAD = 0.007
-_SIGMA_PX = 0.5
+_SIGMA_PX, _CLEARLY_MOVED_PX = 0.5, 6.0
 _RIVAL_SHARE, _SAME_HEADING, _TIE, _CLEAR_LEAD = 0.75, 0.95, 1.05, 1.3
 _TYPICAL_DEPTH = 2.0  # the map's unit, chosen to be roughly a metre indoors
 _REMEMBERED_FRAMES = 300
@@ -55,7 +55,8 @@ class MonocularInitialiser:
         first, second = self._rays[self._alive], self._history[-1][1][self._alive]
         if np.quantile(unexplained_by_turning_rad(first, second), 0.6) < _MIN_UNEXPLAINED_RAD:
             return None
-        chosen = self._choose(explanations(first, second, prepared.camera.focal_px))
+        candidates = explanations(first, second, prepared.camera.focal_px)
+        chosen = self._choose(self._as_wheels_say(candidates) or candidates)
         return None if chosen is None else self._start(chosen)
 
     def _follow(self, prepared: PreparedFrame) -> None:
@@ -72,7 +73,22 @@ class MonocularInitialiser:
         )
         self._alive[rows] = found & (covariance_px2[:, 0] + covariance_px2[:, 2] < _VAGUEST_PX2)
         self._pixels[rows], self._last = pixels, prepared
+        # What has stayed in its pixel while most of the view has moved is fixed to the camera.
+        moved_px = np.linalg.norm(self._pixels - self._corners["pixel"], axis=1)
+        if self._alive.any() and np.median(moved_px[self._alive]) > _CLEARLY_MOVED_PX:
+            self._alive &= moved_px > _SIGMA_PX
         self._history.append((prepared.frame.stamp_ns, prepared.camera.rays(self._pixels)))
+
+    def _as_wheels_say(self, candidates: list[TwoViews]) -> list[TwoViews]:
+        first, last = self._first.frame.T_wheels_camera, self._last.frame.T_wheels_camera
+        if first is None or last is None:
+            return []
+        shift_m = (invert(last) @ first)[:3, 3]
+        return [
+            each
+            for each in candidates
+            if each.T_second_first[:3, 3] @ shift_m > _SAME_HEADING * np.linalg.norm(shift_m)
+        ]
 
     def _choose(self, candidates: list[TwoViews]) -> TwoViews | None:
         """Where two motions fit, the views between may tell them apart; failing that, the smaller turn wins."""

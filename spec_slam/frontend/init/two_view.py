@@ -92,7 +92,7 @@ def refined(
         system = Linearisation(point, residuals, weights, by_pose, by_point)
         # The poses' damping also holds the scale.
         alone = solve_points(system, np.full(len(first), 1e-3))
-        twists, steps = solve_jointly(system, alone, np.arange(len(point)), view, np.ones((len(later), 6)))
+        twists, steps, _ = solve_jointly(system, alone, np.arange(len(point)), view, np.ones((len(later), 6)))
         poses = [from_twist(twist) @ pose for twist, pose in zip(twists, poses, strict=True)]
         inverse_depth = np.maximum(inverse_depth + steps[:, 0], _FARTHEST)
     pose = scaled(poses[-1], 1 / np.linalg.norm(poses[-1][:3, 3]))

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from spec_slam.config import MONO, RGBD, STEREO, InputConfig
 from spec_slam.errors import DamagedImageError, InputError
 from spec_slam.geometry.poses import Array
 from spec_slam.io.calibration import Calibration
-from spec_slam.io.images import DEPTH, in_metres, read_image
+from spec_slam.io.images import DEPTH, TUM_DEPTH_PER_M, in_metres, read_image
 from spec_slam.io.recording import Recording, choose_sensor
 from spec_slam.io.sync.imu_feed import RecordedImu
 from spec_slam.io.sync.pairing import depth_tolerance_ns
@@ -20,6 +21,8 @@ from spec_slam.types.frame import Frame, RightImage
 from spec_slam.types.trajectory import SAME_INSTANT_NS, nearest_stamps
 
 _log = logging.getLogger(__name__)
+
+_SAMPLED_DEPTHS, _NEAREST_READING_M, _TYPICAL_M = 6, 0.3, 0.8
 
 ImageList = list[tuple[int, Path]]
 
@@ -51,6 +54,23 @@ class ImageFolder(Recording):
                 f"{folder}: no image of the second stream is within {tolerance_ns // 10**6} ms of one of the first; "
                 "expected one clock"
             )
+        if self.sensor == RGBD and not config.png_depth_per_m:
+            self._check_depth_unit()
+
+    def _check_depth_unit(self) -> None:
+        """Millimetres, read as TUM's unit, put the nearest things closer than depth cameras measure."""
+        readings_m = [np.zeros(0)]
+        for _, path in self._seconds[:: len(self._seconds) // _SAMPLED_DEPTHS + 1]:
+            with suppress(DamagedImageError):
+                if (depth := read_image(path, DEPTH)[::4, ::4]).dtype == np.uint16:
+                    readings_m.append(depth[depth > 0] / TUM_DEPTH_PER_M)
+        if len(sample_m := np.concatenate(readings_m)):
+            nearest_m, typical_m = np.quantile(sample_m, (0.01, 0.5))
+            if nearest_m < _NEAREST_READING_M and typical_m < _TYPICAL_M:
+                raise InputError(
+                    f"{self.name}'s depth is typically only {typical_m:.2f} m at TUM's 5000 units a metre, "
+                    "so it seems to be in millimetres; add --set input.png_depth_per_m=1000, or =5000 if that is right"
+                )
 
     def frames(self) -> Iterator[Frame]:
         rig, camera, imu = self._layout.calibration, None, None
@@ -90,7 +110,11 @@ class ImageFolder(Recording):
         rig, (stamp_ns, path) = self._layout.calibration, self._seconds[index]
         try:
             if index >= 0 and self.sensor == RGBD:
-                return in_metres(read_image(path, DEPTH), self._config.png_depth_per_m, path), stamp_ns, None
+                return (
+                    in_metres(read_image(path, DEPTH), self._config.png_depth_per_m or TUM_DEPTH_PER_M, path),
+                    stamp_ns,
+                    None,
+                )
             if index >= 0 and rig.right and rig.T_left_right is not None:
                 right = read_image(path)
                 return None, None, RightImage(right, rig.right.camera(right.shape[1], right.shape[0]), rig.T_left_right)

@@ -13,7 +13,7 @@ from spec_slam.errors import InputError
 from spec_slam.geometry.poses import Array
 from spec_slam.io.calibration import given_calibration, read_calibration
 from spec_slam.io.datasets.footage import Footage
-from spec_slam.io.images import DEPTH, in_metres, read_image
+from spec_slam.io.images import DEPTH, TUM_DEPTH_PER_M, in_metres, read_image
 from spec_slam.io.text_files import parse_numbers, read_lines
 from spec_slam.types.stills import Stills
 
@@ -53,7 +53,9 @@ def read_stills(path: Path, config: InputConfig, given: Companions, use_lights: 
             strengths = strengths * _read_strengths(file, count)
     images, tint = _stacked(pictures, files or [path] * count, strengths, is_linear)
     if file := given.depth or beside("depth.png"):
-        depth_m = _fitting(in_metres(read_image(file, DEPTH), config.png_depth_per_m, file), file, images)
+        depth_m = _fitting(
+            in_metres(read_image(file, DEPTH), config.png_depth_per_m or TUM_DEPTH_PER_M, file), file, images
+        )
     if depth_m is not None and not calibration:
         if not (file := beside("calibration.txt")):
             raise InputError("depth needs the camera's calibration; give --calibration")

@@ -123,8 +123,7 @@ def spin(make_node: type[SlamNode], name: str) -> int:
     def on_signal(*_: object) -> None:
         signalled.set()
         if constructing.is_set():  # it may be compiling, for longer than launch will wait
-            constructing.clear()
-            sys.exit(0)
+            os._exit(0)  # an exception would be swallowed inside the compiler, and there is nothing to save yet
 
     for number in stop_signals():
         signal.signal(number, on_signal)

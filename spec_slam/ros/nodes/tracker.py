@@ -13,6 +13,7 @@ from spec_slam.errors import InputError
 from spec_slam.frontend.result import State, TrackResult
 from spec_slam.frontend.tracker import Tracker
 from spec_slam.geometry.poses import T_BODY_OPTICAL
+from spec_slam.io.images import read_mask
 from spec_slam.io.sync.assembler import Capture
 from spec_slam.ros import convert, topics
 from spec_slam.ros.arguments import OWN_CAMERA
@@ -34,7 +35,12 @@ class TrackerNode(SlamNode):
     def __init__(self, name: str) -> None:
         super().__init__(name)
         # Random ids stay unique across restarts and saved maps, whatever the robot's clock says.
-        self._tracker = Tracker(self.config, first_id=(1 + secrets.randbits(28)) << 34, founds_map=False)
+        self._tracker = Tracker(
+            self.config,
+            first_id=(1 + secrets.randbits(28)) << 34,
+            founds_map=False,
+            mask=read_mask(self.config.input.mask),
+        )
         self._frames, self._shown = Frames(self), StateOutput(self)
         self._output = TrackerOutput(self, self._frames, self._tracker)
         self._obstacles = ObstacleOutput(self, self._frames.robot)

@@ -11,7 +11,7 @@ from spec_slam import __version__
 from spec_slam.ros.nodes.base import SlamNode
 from spec_slam.types.messages import Message
 
-PROTOCOL = 1  # goes up whenever a message's fields or their meaning change
+PROTOCOL = 2  # goes up whenever a message's fields or their meaning change
 LABEL = f"spec_slam {__version__}, protocol {PROTOCOL}"
 
 Kind = TypeVar("Kind", bound=Message)

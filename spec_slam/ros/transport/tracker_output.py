@@ -70,7 +70,7 @@ class TrackerOutput:
         self._last_stamp_ns, self._body, self._T_body_camera = result.stamp_ns, body, T_body_camera
         of_body = replace(result, velocity=result.velocity - joint_velocity * result.velocity.any())
         head = convert.header(result.stamp_ns, self._config.odom_frame)
-        odometry = convert.odometry(head, body, of_body, T_body_camera, min(interval_s, 0.1))
+        odometry = convert.odometry(head, body, of_body, T_body_camera)
         with self._odometry_lock:
             if self._odometry:
                 self._odometry.publish(odometry)

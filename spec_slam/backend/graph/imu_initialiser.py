@@ -1,6 +1,6 @@
-"""Compares the IMU with the keyframes' path, to find its biases and clock, gravity, and a single camera's scale.
+"""First values for the graph: the IMU's biases and clock, gravity, and a single camera's scale.
 
-Patches place a keyframe far more finely than an IMU can, so the poses are taken as given. Everything is then linear.
+The keyframes' poses are taken as given, which makes everything linear. That also shows whether the IMU fits them.
 """
 
 import logging
@@ -13,7 +13,7 @@ from scipy.spatial.transform import Rotation
 
 from spec_slam.geometry.poses import Array
 from spec_slam.solvers.preintegration import ImuBuffer, predicted
-from spec_slam.types.imu import GRAVITY_M_S2
+from spec_slam.types.imu import GRAVITY_M_S2, with_force_sign
 
 _log = logging.getLogger(__name__)
 
@@ -34,11 +34,21 @@ class InertialFit:
     """One deviation, as a share of it."""
 
 
-class InertialEstimator:
+class ImuInitialiser:
     def __init__(self) -> None:
         self.buffer, self.lever_m = ImuBuffer(WINDOW_S + 2), np.zeros(3)
         self.bias, self.clock_lead_s = np.zeros(6), 0.0
-        self._complained = False
+        self.force_sign, self._complained = 1.0, False
+
+    def add(self, samples: Array, lever_m: Array) -> None:
+        self.buffer.add(with_force_sign(samples, self.force_sign))
+        self.lever_m = lever_m
+
+    def flip_forces(self) -> None:
+        _log.warning("the accelerometer has the opposite sign to REP 145's; using it negated")
+        self.buffer, samples = ImuBuffer(WINDOW_S + 2), self.buffer.samples
+        self.buffer.add(with_force_sign(samples, -1))
+        self.force_sign, self.bias[:3] = -self.force_sign, 0
 
     def fit(self, times_s: Array, poses: Array, is_metric: bool) -> InertialFit | None:
         nodes = [len(times_s) - 1]
@@ -53,6 +63,9 @@ class InertialEstimator:
             error_rad, settled = self._fit_turns(times_s, poses, starts, measurements)
             if settled:
                 break
+        if error_rad < _MOST_TURN_ERROR_RAD and self._is_negated(poses, starts, measurements):
+            self.flip_forces()
+            starts, measurements = self._preintegrate(times_s)
         fit = self._fit_travel(poses, starts, measurements, is_metric) if error_rad < _MOST_TURN_ERROR_RAD else None
         if fit is None:
             self.bias, self.clock_lead_s = before
@@ -90,7 +103,15 @@ class InertialEstimator:
         remaining = np.linalg.norm(errors - (jacobian @ step).reshape(-1, 3), axis=1)
         return float(np.median(remaining)), bool(np.abs(step).max() < 1e-3)
 
-    def _fit_travel(self, poses: Array, starts: Array, measurements: list[Any], is_metric: bool) -> InertialFit | None:
+    def _is_negated(self, poses: Array, starts: Array, measurements: list[Any]) -> bool:
+        """Such readings fit best with a metre of negative length."""
+        design, targets, information = self._travel_equations(poses, starts, measurements)
+        covariance = np.linalg.inv(information)
+        solution = covariance @ design.T @ targets
+        misfit = max(np.mean((design @ solution - targets) ** 2) * 2, 0.1)
+        return bool(solution[-1] < -5 * np.sqrt(misfit * covariance[-1, -1]))
+
+    def _travel_equations(self, poses: Array, starts: Array, measurements: list[Any]) -> tuple[Array, Array, Array]:
         """Unknowns are velocities, gravity, the accelerometer's bias and the metre, all in map units.
 
         Scaling the IMU's side keeps the map's noise out of the coefficients, where it would bias the scale.
@@ -112,14 +133,19 @@ class InertialEstimator:
             target[0] = (poses[at + 1] - poses[at])[:3, 3]
         weights = 1 / np.array([_POSITION_SIGMA_M, _VELOCITY_SIGMA_M_S])[:, None]
         design, targets = (design * weights[..., None]).reshape(-1, count + 7), (targets * weights).ravel()
-        information, gradient = design.T @ design + 1e-6 * np.eye(count + 7), design.T @ targets
+        information = design.T @ design + 1e-6 * np.eye(count + 7)
         information[bias, bias] += eye / _ACCELEROMETER_BIAS_M_S2**2
+        return design, targets, information
+
+    def _fit_travel(self, poses: Array, starts: Array, measurements: list[Any], is_metric: bool) -> InertialFit | None:
+        design, targets, information = self._travel_equations(poses, starts, measurements)
+        gravity, bias, metre, gradient = slice(-7, -4), slice(-4, -1), -1, design.T @ targets
         information[metre, metre] += 1e10 * is_metric
         gradient[metre] += 1e10 * is_metric
         forces = sum(poses[at, :3, :3] @ each.deltaVij() for at, each in zip(starts, measurements, strict=True))
         if not 0.7 < np.linalg.norm(forces) / sum(each.deltaTij() for each in measurements) / GRAVITY_M_S2 < 1.3:
             return None
-        down, strength = -forces / np.linalg.norm(forces), np.zeros(count + 7)
+        down, strength = -forces / np.linalg.norm(forces), np.zeros(len(gradient))
         for _ in range(2):
             strength[gravity], strength[metre] = 1e3 * down, -1e3 * GRAVITY_M_S2
             covariance = np.linalg.inv(information + np.outer(strength, strength))
