@@ -51,10 +51,14 @@
     dense:
       # Keep a snapshot of each keyframe in the map, and build a mesh and a grid from them.
       enabled: false
+      # Off: only the grid, which is faster and needs no Open3D.
+      mesh: true
       # The mesh's resolution. 0: to suit the scene. A large map gets a coarser one. From 0 to 0.5.
       voxel_m: 0.0
       # Tell matte from glossy and mirror-like surfaces, and clean their depth by that.
       finishes: true
+      # Find mirrors and panes, and make them walls.
+      reflectors: true
       # The occupancy grid's resolution. From 0.02 to 0.5.
       cell_m: 0.05
       # What is lower than this above the floor is no obstacle. From 0.02 to 5.

@@ -75,10 +75,12 @@ class DenseConfig:
     enabled: bool = _setting(
         False, "Keep a snapshot of each keyframe in the map, and build a mesh and a grid from them."
     )
+    mesh: bool = _setting(True, "Off: only the grid, which is faster and needs no Open3D.")
     voxel_m: float = _setting(
         0.0, "The mesh's resolution. 0: to suit the scene. A large map gets a coarser one.", (0, 0.5)
     )
     finishes: bool = _setting(True, "Tell matte from glossy and mirror-like surfaces, and clean their depth by that.")
+    reflectors: bool = _setting(True, "Find mirrors and panes, and make them walls.")
     cell_m: float = _setting(0.05, "The occupancy grid's resolution.", (0.02, 0.5))
     min_height_m: float = _setting(0.08, "What is lower than this above the floor is no obstacle.", (0.02, 5))
     max_height_m: float = _setting(1.5, "The robot passes under what is higher than this.", (0.1, 10))

@@ -17,6 +17,7 @@ from spec_slam.backend.map.history import History
 from spec_slam.backend.map.map import Map
 from spec_slam.backend.map.materials import note_patches
 from spec_slam.backend.map.objects import drop_duplicates, note_examination, note_object
+from spec_slam.backend.map.segments import note_reflectors, reflectors_near
 from spec_slam.backend.map.snapshots import keep_snapshot
 from spec_slam.backend.places.loop_detection import LoopDetector
 from spec_slam.backend.places.loop_validation import LoopValidation, Searches
@@ -27,6 +28,7 @@ from spec_slam.types.frame import is_above_floor
 from spec_slam.types.materials import ShinyPatches
 from spec_slam.types.messages import LANDMARK, PLACEMENT, Keyframe, MapSummary, MapUpdate
 from spec_slam.types.objects import ObjectReport
+from spec_slam.types.segments import Reflectors
 from spec_slam.types.table import at_most
 from spec_slam.uncertainty.trust import slide_px2, trust
 
@@ -104,6 +106,8 @@ class Backend:
             note_object(self.map, finding)
         elif isinstance(finding, ShinyPatches):
             note_patches(self.map, finding)
+        elif isinstance(finding, Reflectors):
+            note_reflectors(self.map, finding.segments)
         else:
             note_examination(self.map, finding)
 
@@ -216,6 +220,7 @@ class Backend:
             covariance=moved_covariance(scaled(keyframe.T_odom_camera, scale), world.keyframes["covariance"][row]),
             held=world.landmarks.take(rows[held], PLACEMENT),
             added=world.landmarks.take(rows[~held], LANDMARK),
+            reflectors=reflectors_near(world, world.keyframes["T_map_camera"][row, :3, 3]),
         )
 
     def _local_landmarks(self, row: int, keyframe: Keyframe) -> Array:

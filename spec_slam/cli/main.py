@@ -44,7 +44,7 @@ def _parser() -> ArgumentParser:
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True)
 
-    demo = commands.add_parser("demo", help="map a simulated glossy room, with and without the mask")
+    demo = commands.add_parser("demo", help="map a simulated arcade with shop windows and a mirror")
     demo.add_argument("--out", type=Path, default=Path("spec_slam_demo"), metavar="DIR", help="default: %(default)s")
 
     run = commands.add_parser("run", help="track and map a recording")
@@ -66,6 +66,11 @@ def _parser() -> ArgumentParser:
     export.add_argument("--out", type=Path, required=True, metavar="DIR", help="where they go")
     export.add_argument("--objects", action="store_true", help="its objects too")
     _add_config_option(export)
+
+    edit = commands.add_parser("edit", help="keep in a map what you have painted on its grid")
+    edit.add_argument("map", type=Path, help="the map.db to change")
+    edit.add_argument("grid", type=Path, help="the grid.yaml that was exported from it")
+    edit.add_argument("--painted", type=Path, metavar="IMAGE", help="your copy of its image; default: that image")
 
     info = commands.add_parser("info", help="say what a recording holds, what a run would use, and what to fix")
     info.add_argument("input", type=Path, help="anything that `run` takes")

@@ -77,8 +77,7 @@ class KeyframeMaker:
         tracked["inverse_depth_weight_m"] *= sensor_depth_applies(known) & ~depth_is_faulty(depth_fault)
         wanted = max(self._budget - int((trust(slide_px2(known)) > _TRUSTED).sum()), self._budget // 10)
         corners = choose_corners(prepared, pixels, wanted, self._budget)
-        known_points = _best_ranged(points, local_map.landmarks["spread_m"][rows])
-        landmarks, first_seen = create_landmarks(prepared, corners, known_points)
+        landmarks, first_seen = create_landmarks(prepared, corners, points[points[:, 2] > 0])
         still, landmarks["evidence"]["hits"] = self._dynamic_filter.are_static(landmarks)
         return Sightings(tracked, landmarks.compress(still), first_seen[still], median(points[:, 2]))
 
@@ -131,8 +130,3 @@ class KeyframeMaker:
         points = transform(invert(T_odom_camera), tracked["position_m"])
         ranged = np.linalg.norm(tracked["spread_m"], axis=1) < _WELL_RANGED * points[:, 2]
         return take_snapshot(prepared, points[ranged]).to_bytes()
-
-
-def _best_ranged(points: Array, spread_m: Array) -> Array:
-    sigma = np.linalg.norm(spread_m, axis=1) / np.linalg.norm(points, axis=1)
-    return points[(sigma <= max(0.1, median(sigma))) & (points[:, 2] > 0)]

@@ -112,7 +112,7 @@ class MotionModel:
 
     def measured_guess(self, frame: Frame) -> Array | None:
         """By the wheels or the IMU, if there are any. While vision works, the gyroscope is all that is needed."""
-        if (pose := self._by_wheels(frame)) is not None:
+        if (pose := self.by_wheels(frame)) is not None:
             return pose
         if self.is_coasting:
             return self.imu.pose_at(frame.stamp_ns)
@@ -138,7 +138,7 @@ class MotionModel:
 
     def coast(self, frame: Frame) -> bool:
         """Goes on without vision, if another sensor allows."""
-        by_wheels, by_imu = self._by_wheels(frame), self.imu.pose_at(frame.stamp_ns)
+        by_wheels, by_imu = self.by_wheels(frame), self.imu.pose_at(frame.stamp_ns)
         elapsed_s = (frame.stamp_ns - self._frame.stamp_ns) * 1e-9 if self._frame else 0.0
         if by_wheels is not None and by_imu is not None:
             turn_rad, shift = separation(by_wheels, by_imu)
@@ -186,7 +186,7 @@ class MotionModel:
         self.T_odom_camera, self._frame = T_odom_camera, frame
         self.imu.note_pose(frame.stamp_ns, T_odom_camera)
 
-    def _by_wheels(self, frame: Frame) -> Array | None:
+    def by_wheels(self, frame: Frame) -> Array | None:
         if self._frame is None or not (self.wheels.are_trusted and self.metres_per_unit):
             return None
         step = self.wheels.step(self._frame, frame)

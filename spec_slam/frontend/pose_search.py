@@ -61,6 +61,8 @@ class PoseSearch:
         """Measured or steady motion, then a sudden turn, then descriptors, which need no prior at all."""
         if self._is_smooth:
             yield steady
+        if (by_wheels := self._motion.by_wheels(prepared.frame)) is not None:
+            yield by_wheels
         landmarks, points = local_map.landmarks, _worth_following(local_map)
 
         def followed(T_odom_guess: Array) -> Array:
@@ -84,13 +86,15 @@ class PoseSearch:
             yield T_odom_last @ location.T_world_camera
 
     def _refine(self, prepared: PreparedFrame, local_map: LocalMap, T_odom_guess: Array) -> PoseEstimate | None:
-        frame, best = prepared.frame, None
+        frame, best, by_wheels = prepared.frame, None, self._motion.by_wheels(prepared.frame)
         velocity = self._motion.velocity_to(frame, T_odom_guess)
         skew, skew_sigma = self.shutter.predict(velocity)
         prepared.set_skew(skew)
         for _ in range(_PASSES):
             prepared.set_velocity(velocity)
-            estimate = track_local_map(prepared, local_map, T_odom_guess, skew_sigma, self._budget, self._turn)
+            estimate = track_local_map(
+                prepared, local_map, T_odom_guess, skew_sigma, self._budget, self._turn, by_wheels
+            )
             best = max(best, estimate, key=_score)
             if estimate is None or (estimate.is_settled and estimate.is_strong):
                 break

@@ -4,7 +4,7 @@ import numpy as np
 
 from spec_slam.frontend.image.depth import no_planes
 from spec_slam.frontend.image.prepared_frame import PreparedFrame
-from spec_slam.frontend.landmarks.landmark_maturity import is_mature, solve_mature_first
+from spec_slam.frontend.landmarks.landmark_maturity import borne_out, is_mature, solve_mature_first
 from spec_slam.frontend.landmarks.local_map import LocalMap
 from spec_slam.frontend.landmarks.patch_search import Search, search
 from spec_slam.frontend.pose_estimate import MIN_INLIERS, PoseEstimate
@@ -19,11 +19,16 @@ _HALF_SUPPORT_PX2 = 2.0
 _BORDER_PX = 6
 _CORRELATED_RANGE_GAIN = 30.0
 _RETRY_AFTER_MISSES = 4
-_MAX_GUESS_REACH_PX = 2.0
 
 
 def track_local_map(
-    prepared: PreparedFrame, local_map: LocalMap, T_odom_guess: Array, skew_sigma: Array, budget: int, turn: int
+    prepared: PreparedFrame,
+    local_map: LocalMap,
+    T_odom_guess: Array,
+    skew_sigma: Array,
+    budget: int,
+    turn: int,
+    T_odom_wheels: Array | None,
 ) -> PoseEstimate | None:
     landmarks, T_camera_odom = local_map.landmarks, invert(T_odom_guess)
     tried = _choose(prepared, local_map, T_camera_odom, budget, turn)
@@ -39,7 +44,8 @@ def track_local_map(
     )
     observations, noisy = _weigh(prepared, seen, landmarks["id"][rows], evidence)
     mature = is_mature(evidence)
-    solution = solve_mature_first(positions_m, noisy, mature, T_odom_guess, phase, skew_sigma)
+    first = mature if T_odom_wheels is None else borne_out(positions_m, noisy, mature, T_odom_wheels)
+    solution = solve_mature_first(positions_m, noisy, first, T_odom_guess, phase, skew_sigma)
 
     skew_error = skew_sigma @ solution.skew_deviations
     straightened = retract_points(points_at(observations["ray"], seen.points[:, 2]), skew_error, phase)
@@ -51,7 +57,7 @@ def track_local_map(
         skew=skew,
         tried=tried,
         expected_support=float(local_map.tracks["support"][tried] @ is_mature(landmarks["evidence"][tried])),
-        guess_error_px=_guess_error_px(seen, supports),
+        guess_error_px=float(np.sqrt(squared_lengths(seen.pixels - seen.guesses)) @ supports / (supports.sum() + 1e-9)),
         rows=rows,
         pixels=seen.pixels,
         points=points,
@@ -110,8 +116,3 @@ def _judge(seen: Search, expected_px: Array, residuals: Array) -> tuple[Array, A
     error_px2 = np.fmin(squared_lengths(expected_px - seen.pixels), 1e6)
     inliers = (squared_lengths(residuals) < _INLIER_CHI2) | (error_px2 < _INLIER_PX**2)
     return inliers, inliers / (1 + (error_px2 + seen.variance_px2) / _HALF_SUPPORT_PX2)
-
-
-def _guess_error_px(seen: Search, supports: Array) -> float:
-    telling = supports * (squared_lengths(seen.reach_px) < _MAX_GUESS_REACH_PX**2)
-    return float(np.sqrt(squared_lengths(seen.pixels - seen.guesses)) @ telling / (telling.sum() + 1e-9))

@@ -4,8 +4,8 @@ import json
 import logging
 import os
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
 from threading import Event
@@ -15,10 +15,11 @@ from tqdm import tqdm
 
 from spec_slam.config import Config
 from spec_slam.errors import DetectorError, naming_missing_extras
-from spec_slam.geometry.poses import quaternion_xyzw
+from spec_slam.geometry.poses import Array, quaternion_xyzw
 from spec_slam.io.export.grid import write_grid
 from spec_slam.io.export.ply import write_ply
 from spec_slam.io.output import matching, set_aside, writing_to
+from spec_slam.mappers.dense.mapper import DenseMapper
 from spec_slam.mappers.objects.prior import load_priors
 from spec_slam.mappers.objects.sighting import Detect
 from spec_slam.types.findings import Finding
@@ -26,18 +27,29 @@ from spec_slam.types.grid import Grid
 from spec_slam.types.materials import ShinyPatches
 from spec_slam.types.mesh import Mesh
 from spec_slam.types.objects import PlacedObject
+from spec_slam.types.segments import no_segments
 from spec_slam.types.snapshot_cache import MapContents, SnapshotCache
 
 _log = logging.getLogger(__name__)
 
-MODEL_FILES = ("mesh.ply", "grid.yaml", "grid.pgm", "objects.json", "object_[0-9]*_*.ply")
+MODEL_FILES = (
+    "mesh.ply",
+    "grid.yaml",
+    "grid.pgm",
+    "grid_[0-9]*.yaml",
+    "grid_[0-9]*.pgm",
+    "grid*.unedited.png",
+    "objects.json",
+    "object_[0-9]*_*.ply",
+)
+_PROGRESS_S = 1.0
 
 
 def check_mappers(config: Config) -> None:
     """So that a long run fails at its start instead of its end."""
     with naming_missing_extras("objects" if config.objects.enabled else "dense"):
-        if config.dense.enabled:
-            import_module("spec_slam.mappers.dense.mapper")
+        if config.dense.enabled and config.dense.mesh:
+            import_module("open3d")
         if config.objects.enabled:
             import_module("spec_slam.mappers.objects.mapper")
             load_priors(config.objects.priors)
@@ -71,43 +83,59 @@ class Reconstruction:
     """Each part is None unless its mapper is enabled."""
 
     mesh: Mesh | None = None
-    grid: Grid | None = None
+    grids: Sequence[Grid] = ()
+    """One for each storey, in the order in which they were visited."""
     objects: list[PlacedObject] | None = None
     shiny: ShinyPatches | None = None
     """For the map to keep."""
+    reflectors: Array = field(default_factory=no_segments)
+    """Of SEGMENT."""
+
+    @property
+    def grid(self) -> Grid | None:
+        return self.grids[0] if self.grids else None
 
     @classmethod
     def of(cls, config: Config, contents: MapContents) -> Self:
         objects = contents.objects if config.objects.enabled else None
         if not config.dense.enabled:
             return cls(objects=objects)
-        from spec_slam.mappers.dense.mapper import DenseMapper
+        cache = contents.snapshots
+        mapper = DenseMapper(config.dense, cache)
+        mapper.find_reflectors()
+        if not config.dense.mesh:
+            _fuse_all(mapper)
+            return cls(None, mapper.grids(), objects, None, mapper.reflectors)
+        if config.dense.finishes:
+            from spec_slam.mappers.materials.segmentation import segment
 
-        mapper = DenseMapper(config.dense, contents.snapshots)
-        mapper.update()
-        mesh, cache = mapper.mesh(), contents.snapshots
-        if not config.dense.finishes:
-            return cls(mesh, mapper.grid(), objects)
-        from spec_slam.mappers.materials.segmentation import segment
-
-        found = segment(mesh, cache, mapper.voxel_m)
-        # Shiny patches clean the depth that they are found from, so new ones call for a second pass.
-        if found.shiny().any() and not found.bears_out(cache.shiny):
+            # Shiny patches clean the depth that they are found from, so they are first found on a draft.
+            draft, mesh, voxel_m = mapper.draft()
+            found = segment(mesh, draft, voxel_m)
             cache.shiny = found.patches[found.shiny()]
-            mapper.start_again()
-            mapper.update()
-            found = segment(mesh := mapper.mesh(), cache, mapper.voxel_m)
-        return cls(found.applied_to(mesh), mapper.grid(), objects, found.for_the_map(cache))
+        _fuse_all(mapper)
+        mesh, grids = mapper.mesh(), mapper.grids()
+        if not config.dense.finishes:
+            return cls(mesh, grids, objects, None, mapper.reflectors)
+        found = segment(mesh, cache, mapper.voxel_m)
+        return cls(found.applied_to(mesh), grids, objects, found.for_the_map(cache), mapper.reflectors)
 
     def save(self, folder: Path) -> None:
         with writing_to(folder):
             set_aside(folder, matching(folder, MODEL_FILES))
-            if self.mesh and self.grid:
+            if self.mesh:
                 write_ply(self.mesh, folder / "mesh.ply")
-                write_grid(self.grid, folder / "grid.yaml")
+            for number, grid in enumerate(self.grids, 1):
+                write_grid(grid, folder / ("grid.yaml" if number == 1 else f"grid_{number}.yaml"))
             if self.objects is not None:
                 entries = [_saved(each, number, folder) for number, each in enumerate(self.objects, 1)]
                 (folder / "objects.json").write_text(json.dumps(entries, indent=2) + "\n")
+
+
+def _fuse_all(mapper: DenseMapper) -> None:
+    with tqdm(total=(total := mapper.backlog), desc="mesh and grid", unit="keyframe", delay=2) as progress:
+        while mapper.update(_PROGRESS_S) and mapper.backlog:
+            progress.update(total - mapper.backlog - progress.n)
 
 
 def _saved(placed: PlacedObject, number: int, folder: Path) -> dict[str, object]:

@@ -55,4 +55,7 @@ for (const [seconds, jpeg] of run.overlays) {
   add(figure, "img", { src: `data:image/jpeg;base64,${jpeg}`, alt: "The camera's view, with the mask" });
   add(figure, "figcaption", { textContent: `${seconds} s` });
 }
-if (run.grid) part("grid").src = `data:image/png;base64,${run.grid}`;
+run.grids.forEach((grid, storey) => {
+  const picture = { src: `data:image/png;base64,${grid}`, alt: `The occupancy grid of storey ${storey + 1}` };
+  part("grids").append(Object.assign(new Image(), picture));
+});

@@ -2,6 +2,7 @@
 
 import json
 from base64 import b64encode
+from collections.abc import Sequence
 from importlib.resources import files
 from typing import Any
 
@@ -10,17 +11,19 @@ import numpy as np
 
 from spec_slam.geometry.poses import Array
 from spec_slam.report.errors import evo_table
+from spec_slam.report.floor_plan import floor_plan
 from spec_slam.report.run_log import RunLog
 from spec_slam.types.grid import Grid
 from spec_slam.types.mesh import Mesh
 from spec_slam.types.objects import PlacedObject
+from spec_slam.types.segments import REFLECTOR_RGB, frames_m
 from spec_slam.types.snapshot_cache import MapContents
 from spec_slam.types.table import at_most
 from spec_slam.types.trajectory import Trajectory, nearest_stamps
 from spec_slam.uncertainty.trust import trust_rgb
 
 _MOST_FACES, _MOST_POINTS, _MOST_POSES, _MOST_COLUMNS, _MOST_OVERLAYS = 250_000, 100_000, 20_000, 1500, 8
-_MOST_GRID_PX = 2000
+_PLAN_PX = 1200
 _PATH_RGB, _TRUTH_RGB, _LOOP_RGB = (80, 170, 255), (235, 235, 235), (255, 150, 0)
 
 
@@ -50,7 +53,7 @@ class Page:
         }
         self._add_map(contents)
 
-    def add_model(self, mesh: Mesh | None, grid: Grid | None) -> None:
+    def add_model(self, mesh: Mesh | None, grids: Sequence[Grid], reflectors: Array) -> None:
         if mesh and len(mesh.faces):
             shown = mesh.coarsened(_MOST_FACES)
             self._data["layers"][0]["hidden"] = True
@@ -59,11 +62,13 @@ class Page:
                 self._add_layer(name, "TRIANGLES", shown.vertices_m, rgb, shown.faces)
                 self._data["layers"][-1]["hidden"] = True
             self._add_layer("Mesh", "TRIANGLES", shown.vertices_m, shown.rgb, shown.faces)
-        if grid:
-            picture = grid.picture()
-            step = max(picture.shape) // _MOST_GRID_PX + 1
-            picture = cv2.erode(picture, np.ones((step, step), np.uint8))[::step, ::step]
-            self._data["grid"] = _base64(cv2.imencode(".png", picture)[1].tobytes())
+        path_m = at_most(self._trajectory.poses[:, :3, 3], _MOST_POSES)
+        plans = (floor_plan(grid, reflectors, path_m, _PLAN_PX)[..., ::-1] for grid in grids)
+        self._data["grids"] = [_base64(cv2.imencode(".png", plan)[1].tobytes()) for plan in plans]
+        if len(reflectors):
+            points_m = frames_m(reflectors).reshape(-1, 3)
+            rgb = REFLECTOR_RGB[reflectors["kind"]].repeat(len(points_m) // len(reflectors), axis=0)
+            self._add_layer("Mirrors and panes", "LINES", points_m, rgb)
 
     def add_objects(self, objects: list[PlacedObject]) -> None:
         if objects:

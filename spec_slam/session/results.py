@@ -68,7 +68,7 @@ class Results:
     def save_model(self, folder: Path) -> None:
         self.model.save(folder)
         page = Page(self.summary, self.run_log, self.trajectory, self.contents)
-        page.add_model(self.model.mesh, self.model.grid)
+        page.add_model(self.model.mesh, self.model.grids, self.model.reflectors)
         page.add_objects(self.model.objects or [])
         if self.truth:
             page.add_errors(self.truth)

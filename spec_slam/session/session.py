@@ -15,6 +15,7 @@ from spec_slam.mappers.reconstruction import Reconstruction, find_objects
 from spec_slam.report.run_log import RunLog
 from spec_slam.runtime.signals import uninterrupted
 from spec_slam.session.results import Results, save_unfinished
+from spec_slam.types.segments import Reflectors
 from spec_slam.types.trajectory import Trajectory
 
 _log = logging.getLogger(__name__)
@@ -120,4 +121,6 @@ class Session:
             results.save_model(out)
         if results.model.shiny:
             self._call("note", results.model.shiny)
+        if results.model.grids and self.config.dense.reflectors:
+            self._call("note", Reflectors(results.model.reflectors))
         self._call("flush")

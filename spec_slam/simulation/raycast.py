@@ -1,7 +1,7 @@
 """Light transport: Lambert, a GGX highlight for each lamp, and one Fresnel-weighted mirror bounce."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -36,6 +36,20 @@ class Layers:
 
 def render(scene: Scene, rays: Array, T_world_camera: Array) -> Layers:
     """With a rolling shutter, `T_world_camera` holds a pose for each row."""
+    behind = _opaque(scene, rays, T_world_camera)
+    if not len(scene.panes):
+        return behind
+    front = _opaque(replace(scene, surfaces=np.concatenate([scene.surfaces, scene.panes])), rays, T_world_camera)
+    on_pane = (front.depth_m < behind.depth_m - 1e-3)[..., None]
+    through = (1 - on_pane * fresnel(front.facing, float(scene.panes["reflectance"].max()), 0.0)[..., None]).astype(
+        "f4"
+    )
+    return replace(
+        behind, diffuse=through * behind.diffuse, specular=through * behind.specular + on_pane * front.specular
+    )
+
+
+def _opaque(scene: Scene, rays: Array, T_world_camera: Array) -> Layers:
     poses = np.broadcast_to(T_world_camera, (len(rays), 4, 4))
     lights = scene.lights
     if scene.headlamp_power:

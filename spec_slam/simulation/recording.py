@@ -41,6 +41,7 @@ class SimulatedRecording(Recording):
     has_imu: bool = False
     T_left_right: Array = field(default_factory=lambda: make_pose(np.eye(3), [0.1, 0, 0]))
     readout_s: float = 0.0
+    T_base_camera: Array | None = None
 
     def truth(self) -> Trajectory:
         times_s = np.arange(self.frame_count) / self.rate_hz
@@ -52,10 +53,10 @@ class SimulatedRecording(Recording):
         colour, depth, exposure = ColourSensor(), DepthSensor(), 0.0
         for index in range(self.frame_count):
             time_s = index / self.rate_hz
-            poses = self._row_poses(time_s)
-            views = [render(self.scene, rays, poses)]
+            poses, scene = self._row_poses(time_s), self.scene.at(time_s)
+            views = [render(scene, rays, poses)]
             if self.sensor == STEREO:
-                views.append(render(self.scene, rays, poses @ self.T_left_right))
+                views.append(render(scene, rays, poses @ self.T_left_right))
             metered = metered_exposure(views[0])
             exposure = exposure * (metered / exposure) ** _EXPOSURE_RATE if exposure else metered
             images = [colour.capture(colour.spread(exposure * (view.diffuse + view.specular)), rng) for view in views]
@@ -68,6 +69,7 @@ class SimulatedRecording(Recording):
                 self.camera,
                 right=RightImage(images[1], self.camera, self.T_left_right) if self.sensor == STEREO else None,
                 imu=Imu(recent, np.eye(4)) if self.has_imu else None,
+                T_base_camera=self.T_base_camera,
             )
 
     def _row_poses(self, time_s: float) -> Array:

@@ -1,6 +1,6 @@
 """What the ray caster draws. The world has z up, with the floor at z = 0."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -40,3 +40,14 @@ class Scene:
     """Rows of position and RGB power. Only the first casts shadows."""
     ambient: float
     headlamp_power: float = 0.0
+    panes: Array = field(default_factory=lambda: np.zeros(0, SURFACE))
+    """Clear glass. It reflects as its surfaces say, and lets the rest through."""
+    people: Array = field(default_factory=lambda: np.zeros(0, SURFACE))
+    velocities_m_s: Array = field(default_factory=lambda: np.zeros((0, 3)))
+    """Of each of the people's surfaces."""
+
+    def at(self, time_s: float) -> "Scene":
+        """With the people where they are then, among the other surfaces."""
+        people = self.people.copy()
+        people["centre_m"] += time_s * self.velocities_m_s
+        return replace(self, surfaces=np.concatenate([self.surfaces, people]))

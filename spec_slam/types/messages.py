@@ -52,6 +52,14 @@ WHEELS = np.dtype(
         ("epoch", "i8"),  # two readings can be compared if they have the same, and it is not 0
     ]
 )
+SEGMENT = np.dtype(
+    [
+        ("ends_m", "f4", (2, 3)),  # on the floor; a reflector's run from left to right, seen from the room
+        ("size_m", "f4"),  # a reflector's height, or an edit's width
+        ("kind", "u1"),  # see types.segments
+        ("confidence", "f4"),
+    ]
+)
 KEYFRAME_POSE = np.dtype(
     [
         ("id", "i8"),
@@ -140,6 +148,8 @@ class MapUpdate(Message):
     """New places in the map frame for the landmarks that the tracker has."""
     added: Array
     """Whole landmarks that it lacks."""
+    reflectors: Array
+    """Of SEGMENT: the mirrors and panes nearby, in the map frame."""
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,9 @@ from spec_slam.geometry.camera import Camera
 from spec_slam.geometry.poses import Array
 from spec_slam.types.messages import Message
 
-PLACE = np.dtype([("id", "i8"), ("T_map_camera", "f8", (4, 4)), ("unit_m", "f8"), ("examined", "?")])
+PLACE = np.dtype(
+    [("id", "i8"), ("T_map_camera", "f8", (4, 4)), ("unit_m", "f8"), ("examined", "?"), ("base_m", "f8", 3)]
+)
 DEPTH_NOISE_PER_M = 0.004  # of a D435 or a Kinect, with a margin
 _STEPS_PER_INVERSE_M = 1000
 
@@ -77,9 +79,11 @@ class SnapshotIndex(Message):
     """The snapshots of the main map, as the back end places them now."""
 
     places: Array
-    """Of PLACE, oldest first. A unit is that of a sparse snapshot's depth."""
+    """Of PLACE, oldest first. A unit is that of a sparse snapshot's depth. The robot's base is NaN if there is none."""
     is_metric: bool
     stamp_ns: int
+    edits: Array
+    """Of SEGMENT, oldest first."""
 
 
 def content_id(data: bytes) -> int:

@@ -9,6 +9,7 @@ from spec_slam.geometry.poses import Array
 from spec_slam.types.materials import PATCH
 from spec_slam.types.messages import MapSummary
 from spec_slam.types.objects import PlacedObject
+from spec_slam.types.segments import no_segments
 from spec_slam.types.snapshot import Snapshot, SnapshotIndex, content_id
 
 
@@ -24,11 +25,16 @@ class SnapshotCache:
         self.is_metric = True
         self.shiny = np.zeros(0, PATCH)
         """The patches that are known to be glossy or mirror-like."""
+        self.bases_m: dict[int, Array] = {}
+        """Where the robot stood, for the snapshots that a robot took."""
+        self.edits = no_segments()
 
     def arrange(self, snapshot_index: SnapshotIndex) -> None:
         places, self.is_metric = snapshot_index.places, snapshot_index.is_metric
         self.poses = dict(zip(places["id"].tolist(), places["T_map_camera"], strict=True))
         self.units_m = dict(zip(self.poses, places["unit_m"].tolist(), strict=True))
+        on_robot, self.edits = places[np.isfinite(places["base_m"][:, 0])], snapshot_index.edits
+        self.bases_m = dict(zip(on_robot["id"].tolist(), on_robot["base_m"], strict=True))
         self.examined = (self.examined & self.poses.keys()) | set(places["id"][places["examined"]].tolist())
         self.snapshots = {key: snapshot for key, snapshot in self.snapshots.items() if key in self.poses}
 

@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import open3d
 
@@ -52,3 +53,29 @@ def test_snapshots_level_off_on_repeated_walks_and_are_renewed(walk):
     assert len(world.pictures) == len(world.snapshots) <= 3 * len(world.keyframes)
     assert len(kept[-1]) <= len(kept[-3]) + 2
     assert kept[-1] - kept[-2]
+
+
+def test_what_is_painted_on_the_grid_is_kept_through_later_mapping(folder, tmp_path):
+    first, second = tmp_path / "a", tmp_path / "b"
+    spec_slam("run", folder, "--out", first, "--dense", "--set", "dense.mesh=false", "--max-frames", 30)
+    edit, grid = ("edit", first / "map.db", first / "grid.yaml"), read_grid(first / "grid.yaml")
+    assert "nothing has been painted" in spec_slam(*edit, status=1).stderr
+    picture, rng = cv2.imread(str(first / "grid.pgm")), np.random.default_rng(0)
+    cv2.imwrite(str(tmp_path / "small.png"), picture[1:])
+    assert "without cropping" in spec_slam(*edit, "--painted", tmp_path / "small.png", status=1).stderr
+    paint = rng.integers(0, 4, (len(picture) // 5 + 1, picture.shape[1] // 7 + 1)).repeat(5, 0).repeat(7, 1)
+    paint = paint[: len(picture), : picture.shape[1]]
+    for number, bgr in enumerate([(0, 0, 0), (40, 40, 230), (255, 255, 255)], 1):
+        picture[paint == number] = bgr
+    cv2.imwrite(str(tmp_path / "painted.png"), picture)
+    assert "keep-out" in spec_slam(*edit, "--painted", tmp_path / "painted.png").stdout
+
+    spec_slam("run", folder, "--out", second, "--dense", "--set", "dense.mesh=false", "--map", first / "map.db")
+    rows, columns = np.indices(paint.shape).reshape(2, -1)
+    later = read_grid(second / "grid.yaml").at(
+        grid.origin_m[:2] + grid.cell_m * (np.column_stack([columns, rows]) + 0.5)
+    )
+    paint, earlier = paint[::-1].ravel(), grid.cells.ravel()
+    assert (later[np.isin(paint, (1, 2)) & (earlier != OCCUPIED)] == OCCUPIED).mean() > 0.99
+    assert (later[(paint == 3) & (earlier != FREE)] == FREE).mean() > 0.99
+    assert (later[(paint == 0) & (earlier == FREE)] == FREE).mean() > 0.95

@@ -7,6 +7,7 @@ import pytest
 import spec_slam as api
 from commands import spec_slam
 from scenes import Run
+from spec_slam.backend.map.map_file import read_map
 from writers import read_trajectory, write_bag, write_folder
 
 
@@ -78,15 +79,13 @@ def test_the_mask_command_writes_8_bits_at_the_size_of_the_image(folder, tmp_pat
     )
 
 
-def test_the_demo_prints_its_true_errors(tmp_path):
+def test_the_demo_prints_its_true_error_and_finds_the_reflectors(tmp_path):
     printed = spec_slam("demo", "--out", tmp_path).stdout
-    truth = read_trajectory(tmp_path / "demo_truth.txt")
-    masked, plain = (
-        100 * read_trajectory(out / "trajectory.txt").error_m(truth) for out in (tmp_path, tmp_path / "no_mask")
-    )
-    assert f"with the mask: {masked:.2f} cm" in printed
-    assert masked < 4.0
-    assert f"without it: {plain:.2f} cm" in printed
+    error_cm = 100 * read_trajectory(tmp_path / "trajectory.txt").error_m(read_trajectory(tmp_path / "demo_truth.txt"))
+    assert f"Error: {error_cm:.2f} cm" in printed
+    assert error_cm < 2.0
+    assert "Panes found: 4. Mirrors found: 1." in printed
+    assert len(read_map(tmp_path / "map.db").reflectors) >= 5
 
 
 def test_stopping_before_a_single_camera_has_started_is_no_error(folder, tmp_path):

@@ -89,12 +89,14 @@ def snapshot_of(frame, masked=True, landmarks=None):
     return take_snapshot(PreparedFrame(frame, network() if masked else None, SensorNoise(), 10.0), landmarks)
 
 
-def true_cache(film, masked=True):
-    """Every third frame, at its true pose, so that a test of a mapper does not test the tracker."""
+def true_cache(film, masked=True, step=3):
+    """Some of the frames, at their true poses, so that a test of a mapper does not test the tracker."""
     cache = SnapshotCache()
-    for key, (frame, pose) in enumerate(zip(film.frames[::3], film.truth.poses[::3], strict=True)):
+    for key, (frame, pose) in enumerate(zip(film.frames[::step], film.truth.poses[::step], strict=True)):
         cache.snapshots[key] = snapshot = snapshot_of(frame, masked)
         cache.poses[key] = pose @ snapshot.T_keyframe_camera
+        if frame.T_base_camera is not None:
+            cache.bases_m[key] = (pose @ invert(frame.T_base_camera))[:3, 3]
     return cache
 
 
@@ -113,6 +115,7 @@ class Mapped:
         return cls(cache_of(run.backend.map), T_map_world)
 
     def update(self):
+        self.mapper.find_reflectors()
         self.mapper.update()
         self.grid, self.vertices_m = (
             self.mapper.grid(),

@@ -10,7 +10,6 @@ from spec_slam.geometry.poses import Array, view_change_rad
 
 _MAX_WANDER_PX2 = 9.0
 _SAME_POINT_PX, _SAME_RANGE = 2.0, 0.03
-_MERGE_SIGMA_PX = 0.5
 _SAME_VIEW, _SAME_SIGHTS = 0.2, 0.3
 _SHARP_DEPTH_M = 2.0  # in a hall most landmarks are far, but the few near ones carry the scale
 _MOST_DEAD_SHARE = 0.2
@@ -45,7 +44,6 @@ def merge_duplicates(world: Map, keyframe: int) -> None:
     moved, pair, measured = moved[new], pair[new], world.observations["measured"]
     # The two patches have different centres, by an offset that is exact here and rough in other views.
     measured["ray"][moved] += (rays[older] - rays[younger])[pair]
-    measured["ray_covariance"][moved, ::2] += (_MERGE_SIGMA_PX / world.focal_px) ** 2
     world.observations["landmark"][moved] = landmarks[older][pair]
     world.remove_landmarks(landmarks[younger])
 

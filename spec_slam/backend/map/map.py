@@ -13,7 +13,16 @@ from spec_slam.runtime.jit import allocating_kernel, kernel
 from spec_slam.types.frame import is_above_floor
 from spec_slam.types.imu import PREINTEGRATED
 from spec_slam.types.materials import PATCH
-from spec_slam.types.messages import EVIDENCE, KEYFRAME_POSE, LANDMARK, OBSERVATION, WHEELS, Keyframe, move_landmarks
+from spec_slam.types.messages import (
+    EVIDENCE,
+    KEYFRAME_POSE,
+    LANDMARK,
+    OBSERVATION,
+    SEGMENT,
+    WHEELS,
+    Keyframe,
+    move_landmarks,
+)
 from spec_slam.types.table import Table, rows_of
 
 MIN_SHARED = 10  # a few may be chance fits
@@ -82,6 +91,7 @@ class Map:
         """Each snapshot itself, by its id."""
         self.objects, self.sightings = Table(_OBJECT), Table(_SIGHTING)
         self.patches = Table(np.dtype([("keyframe_id", "i8"), *PATCH.descr]))
+        self.reflectors, self.edits = (Table(np.dtype([("keyframe_id", "i8"), *SEGMENT.descr])) for _ in range(2))
         self.shapes: dict[int, bytes] = {}
         self.home: int | None = None
         """The main sub-map of a finished or loaded map. Its frame never moves, since users' goals are given in it."""

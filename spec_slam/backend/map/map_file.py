@@ -19,12 +19,8 @@ from spec_slam.io.output import Lock, set_aside
 from spec_slam.types.snapshot import content_id
 
 VERSION = 3
-_SINCE_FORMAT = {
-    "snapshots": 2,
-    "objects": 2,
-    "sightings": 2,
-    "patches": 2,
-}  # an older file lacks such a table or column
+# An older file lacks such a table or column.
+_SINCE_FORMAT = {"snapshots": 2, "objects": 2, "sightings": 2, "patches": 2, "reflectors": 3, "edits": 3}
 _SINCE_FORMAT |= dict.fromkeys((f"edges.{name}" for name in ("T_first_second", "covariance", "log_scale")), 3)
 _SINCE_FORMAT |= dict.fromkeys(
     (
@@ -174,10 +170,8 @@ def _read(database: sqlite3.Connection, version: int) -> Map:
         table.append(facts[_stored(table_name)], **columns)
     world.pictures = _read_blobs(database, "pictures", world.snapshots["id"])
     world.shapes = _read_blobs(database, "shapes", world.objects["shape_id"])
-    if not np.isin(
-        np.concatenate([table["keyframe_id"] for table in (world.snapshots, world.sightings, world.patches)]),
-        world.keyframes["id"],
-    ).all():
+    followers = world.snapshots, world.sightings, world.patches, world.reflectors, world.edits
+    if not all(np.isin(table["keyframe_id"], world.keyframes["id"]).all() for table in followers):
         raise ValueError("it refers to keyframes that it lacks")
     for rows, table in (
         (world.landmarks["host"], world.keyframes),

@@ -3,8 +3,9 @@
 import numpy as np
 
 from spec_slam.backend.map.map import Map
+from spec_slam.backend.map.segments import placed_segments
 from spec_slam.geometry.planes import nearest_ground
-from spec_slam.geometry.poses import Array, invert, scaled, transform
+from spec_slam.geometry.poses import Array, inverses, invert, scaled, transform
 from spec_slam.types.snapshot import PLACE, Snapshot, SnapshotIndex, content_id
 
 _INHERITED = 2
@@ -34,11 +35,10 @@ def hand_over_snapshots(world: Map, row: int, parent: int) -> None:
             T_parent_keyframe @ followers[pose][moved],
             ids[parent],
         )
-    moved, positions_m = world.patches["keyframe_id"] == ids[row], world.patches["position_m"]
-    positions_m[moved], world.patches["keyframe_id"][moved] = (
-        transform(T_parent_keyframe, positions_m[moved]),
-        ids[parent],
-    )
+    for followers, name in ((world.patches, "position_m"), (world.reflectors, "ends_m"), (world.edits, "ends_m")):
+        moved = followers["keyframe_id"] == ids[row]
+        followers[name][moved] = transform(T_parent_keyframe, followers[name][moved])
+        followers["keyframe_id"][moved] = ids[parent]
     dropped = np.flatnonzero(table["keyframe_id"] == ids[parent])[1:-_INHERITED]
     for key in table["id"][dropped].tolist():
         del world.pictures[key]
@@ -50,7 +50,12 @@ def snapshot_index(world: Map) -> SnapshotIndex:
     places, hosts = np.empty(len(rows), PLACE), world.keyframe_rows(world.snapshots["keyframe_id"][rows])
     places["id"], places["examined"] = world.snapshots["id"][rows], world.snapshots["examined"][rows]
     places["T_map_camera"], places["unit_m"] = poses, keyframes["scale"][hosts]
-    return SnapshotIndex(places, bool(keyframes["metric"][hosts].all()), int(keyframes["stamp_ns"][-1:].sum()))
+    mountings = keyframes["T_base_camera"][hosts]
+    places["base_m"] = np.where(
+        (keyframes["floor_id"][hosts] >= 0)[:, None], (poses @ inverses(mountings))[:, :3, 3], np.nan
+    )
+    is_metric, stamp_ns = bool(keyframes["metric"][hosts].all()), int(keyframes["stamp_ns"][-1:].sum())
+    return SnapshotIndex(places, is_metric, stamp_ns, placed_segments(world, world.edits))
 
 
 def down_by_floor(world: Map, submap: int) -> Array | None:

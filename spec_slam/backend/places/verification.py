@@ -7,6 +7,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from spec_slam.backend.map.map import Map
+from spec_slam.backend.map.segments import are_misplaced_images
 from spec_slam.geometry.poses import Array, invert, transform
 from spec_slam.solvers.matching import Location, locate
 from spec_slam.types.messages import Keyframe
@@ -47,7 +48,8 @@ def verify(world: Map, row: int, partner: int, keyframe: Keyframe, connected: Ar
         return None
     landmarks = candidates[location.landmarks]
     joins = world.keyframes["submap"][row] != world.keyframes["submap"][partner]
-    support = float(trust(slide_px2(world.landmarks["evidence"][landmarks])).sum())
+    is_real = ~are_misplaced_images(world, landmarks, location.T_world_camera[:3, 3])
+    support = float(trust(slide_px2(world.landmarks["evidence"][landmarks])) @ is_real)
     if (
         support < _MIN_SUPPORT
         or seen_through(world, candidates, features, location.T_world_camera) > _MAX_SEEN_THROUGH

@@ -7,7 +7,7 @@ from spec_slam.geometry.poses import Array
 from spec_slam.solvers.residuals import squared_lengths
 from spec_slam.uncertainty.trust import slide_px2
 
-_WANDER_RATE, _DEPTH_RATE, _NETWORK_RATE = 0.1, 0.1, 0.3
+_RATE = 0.1  # of the running means
 _EXPECTED_CHI2, _CONFLICT_CHI2 = 2.0, 12.0
 _LONGEST_RECORD = 400
 
@@ -33,12 +33,12 @@ def note_consistency(evidence: Array, estimate: PoseEstimate, pixel_sigma_px: fl
     seen = evidence[estimate.rows]
     variance_px2 = pixel_sigma_px**2 + slide_px2(seen)
     surprise = np.minimum(squared_lengths(estimate.solution.residuals), 50) / _EXPECTED_CHI2 - 1
-    evidence["wander_px2"][estimate.rows] = np.clip(seen["wander_px2"] + _WANDER_RATE * surprise * variance_px2, 0, 25)
+    evidence["wander_px2"][estimate.rows] = np.clip(seen["wander_px2"] + _RATE * surprise * variance_px2, 0, 25)
     has_depth = estimate.weighted["inverse_depth_weight_m"] > 0
     conflict = estimate.solution.residuals[:, 2] ** 2 > _CONFLICT_CHI2
-    evidence["depth_conflict"][estimate.rows] += _DEPTH_RATE * has_depth * (conflict - seen["depth_conflict"])
+    evidence["depth_conflict"][estimate.rows] += _RATE * has_depth * (conflict - seen["depth_conflict"])
 
 
 def note_view_dependence(evidence: Array, rows: Array, view_dependence: Array) -> None:
     known = evidence["view_dependence"]
-    known[rows] += _NETWORK_RATE * (view_dependence - known[rows])
+    known[rows] += _RATE * (view_dependence - known[rows])

@@ -8,7 +8,7 @@ from spec_slam.solvers.residuals import linearise, squared_lengths
 
 _MATURE_HITS = 4
 _MIN_MATURE, _HARMLESS_SHARE = 12, 0.05
-_AGREEMENT_CHI2 = 16.0
+_AGREEMENT_CHI2, _HELD_M = 16.0, 1e-5
 
 
 def is_mature(evidence: Array) -> Array:
@@ -20,6 +20,13 @@ def mark_initial_mature(landmarks: Array) -> None:
     nearness = 1 / landmarks["position_m"][:, 2]
     far, middle, near = np.quantile(nearness, (0.1, 0.5, 0.9))
     landmarks["evidence"]["hits"] = _MATURE_HITS * (nearness <= min(middle, (far + near) / 2))
+
+
+def borne_out(points: Array, observations: Array, mature: Array, T_odom_measured: Array) -> Array:
+    """The landmarks to solve with first, given the wheels' position. Somebody who walks ahead may have most of them."""
+    residuals = solve_pose(points, observations, T_odom_measured, shift_sigma=_HELD_M).residuals
+    agrees = (residuals**2).sum(1) < _AGREEMENT_CHI2
+    return next((each for each in (mature & agrees, agrees) if each.sum() >= _MIN_MATURE), mature)
 
 
 def solve_mature_first(

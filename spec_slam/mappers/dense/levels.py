@@ -57,7 +57,8 @@ def find_levels(rays: Array, inverse_depth_per_m: Array, noise_per_m: float, dow
 
 
 def height_of(level: Level, T_map_camera: Array) -> float:
-    return float(level.points_m.mean(0) @ T_map_camera[2, :3] + T_map_camera[2, 3])
+    """Under the camera, which matters on a ramp."""
+    return float(T_map_camera[2, 3] + 1 / (level.plane @ T_map_camera[2, :3]))
 
 
 def floor_height_m(views: Sequence[tuple[Array, list[Level]]], is_mounted: bool) -> float:

@@ -10,12 +10,15 @@ from spec_slam.geometry.poses import Array, invert, transform
 from spec_slam.geometry.vectors import Vector
 from spec_slam.mappers.dense.gaps import Gaps, grown
 from spec_slam.mappers.dense.levels import HIGHEST_CAMERA_M, SAME_LEVEL_M, Level, height_of
+from spec_slam.mappers.dense.ramps import follow_ground
 from spec_slam.runtime.jit import kernel
 from spec_slam.types.materials import MIRROR
+from spec_slam.types.segments import crossings
 from spec_slam.types.snapshot import Snapshot
 from spec_slam.uncertainty.trust import depth_is_faulty, is_glossy
 
-_MOST_NOISE_M = 0.2
+MOST_NOISE_M, _MIRROR_RANGE_M = 0.2, 10.0
+_DROP_RANGE_M = 2.5  # farther off, the floor's tilt is not known well enough
 
 
 @dataclass
@@ -37,6 +40,20 @@ class Scan:
     """Floor that is certain enough for a robot to drive on."""
     is_open: Array
     """The floor may have a drop there. That takes back what other views filled."""
+    is_void: Array
+    """The sensor gave no reading, or one too far to use."""
+
+    def heights_m(self, depth_m: Array) -> Array:
+        """Above the floor's plane."""
+        return (1 - self.rays @ self.floor.astype(np.float32) * depth_m) / np.float32(np.linalg.norm(self.floor))
+
+    def hazards(self, depth_m: Array, lowest_m: float, highest_m: float) -> tuple[Array, Array]:
+        """The pixels that show an obstacle, and those that look into a drop."""
+        heights_m = self.heights_m(depth_m)
+        is_ground = self.is_floor | follow_ground(depth_m, heights_m)
+        known, is_near = (depth_m > 0) & ~is_ground, self.rays @ self.floor.astype(np.float32) > 1 / _DROP_RANGE_M
+        sunken = ((known & (heights_m < -lowest_m)) | (self.is_open & ~is_ground)) & is_near
+        return known & (heights_m > lowest_m) & (heights_m < highest_m), sunken
 
 
 @kernel
@@ -49,13 +66,16 @@ def pixel_of(point: Vector, pinhole: Array, image: Array) -> tuple[int, int]:
     return -1, -1
 
 
-def clean(snapshot: Snapshot, T_map_camera: Array, levels: list[Level], floor_m: float, shiny: Array) -> Scan:
+def clean(
+    snapshot: Snapshot, T_map_camera: Array, levels: list[Level], floor_m: float, shiny: Array, mirrors: Array
+) -> Scan:
     camera, rays, noise_per_m = snapshot.camera, snapshot.rays(), snapshot.noise_per_m
     rgb, read = snapshot.rgb(), snapshot.dense_inverse_depth_per_m()
     view_dependence, depth_fault = snapshot.mask()
+    on_mirror = _stop_at(mirrors, rays, T_map_camera, read)
     on_shiny, behind_mirror = _by_finish(snapshot, T_map_camera, read, shiny)
     glossy = is_glossy(view_dependence) | on_shiny
-    inverse, incidence = read * ~(depth_is_faulty(depth_fault) | behind_mirror), np.ones_like(read)
+    inverse, incidence = read * (on_mirror | ~(depth_is_faulty(depth_fault) | behind_mirror)), np.ones_like(read)
     is_filled, is_floor, is_safe, is_open = np.zeros((4, *read.shape), bool)
     tables, floor = _tables_and_floor(levels, T_map_camera, floor_m)
     for plane in [*tables, floor] if floor.any() else tables:
@@ -78,10 +98,21 @@ def clean(snapshot: Snapshot, T_map_camera: Array, levels: list[Level], floor_m:
             upright = cv2.medianBlur((gaps.above | (gaps.beneath & ~patches)).view(np.uint8), 3)
             is_floor, is_safe = on_plane, on_plane & (gaps.on_plane | patches) & ~grown(upright, band_px)
             is_open = gaps.drops() & ~is_filled
-    known = inverse > np.sqrt(noise_per_m / _MOST_NOISE_M)
-    depth_m = np.where(known, 1 / np.maximum(inverse, 1e-3), 0)
-    parts = depth_m, incidence, is_filled, floor, is_floor, is_safe & known, is_open
+    known = inverse > (farthest_per_m := np.sqrt(noise_per_m / MOST_NOISE_M))
+    depth_m = np.where(known, 1 / np.maximum(inverse, 1e-3), 0).astype(np.float32)
+    parts = depth_m, incidence, is_filled, floor, is_floor, is_safe & known, is_open, read <= farthest_per_m
     return Scan(camera, T_map_camera, noise_per_m, rays, rgb, *parts)
+
+
+def _stop_at(mirrors: Array, rays: Array, T_map_camera: Array, read: Array) -> Array:
+    """Puts each mirror's own inverse depth in place of what was read behind it, and gives those pixels."""
+    stopped, origin_m = np.zeros(read.shape, bool), T_map_camera[:3, 3]
+    ends = (mirrors["ends_m"] - origin_m) @ T_map_camera[:3, :3]
+    for mirror in mirrors[(ends[..., 2].max(1) > 0) & (np.linalg.norm(ends, axis=2).min(1) < _MIRROR_RANGE_M)]:
+        inverse = 1 / crossings(mirror, origin_m.astype(np.float32), rays @ T_map_camera[:3, :3].T.astype(np.float32))
+        stopped |= inverse > read
+        np.maximum(read, inverse, out=read, casting="same_kind")
+    return stopped
 
 
 def _by_finish(snapshot: Snapshot, T_map_camera: Array, read: Array, shiny: Array) -> tuple[Array, Array]:

@@ -5,9 +5,11 @@ that is seen at a grazing angle, and never clears what has gone.
 """
 
 import math
+from functools import cached_property
+from importlib import import_module
+from typing import Any
 
 import numpy as np
-import open3d
 
 from spec_slam.geometry.poses import Array, invert, transform
 from spec_slam.geometry.vectors import dot, moved, vector
@@ -15,6 +17,8 @@ from spec_slam.mappers.dense.scan import Scan, pixel_of
 from spec_slam.runtime.jit import kernel
 from spec_slam.types.mesh import Mesh
 
+MOST_BYTES = 200 << 20
+_BLOCK_BYTES = 20 * 8**3
 _SIDE = 8  # voxels in a block
 _BAND_VOXELS, _MOST_NOISE_VOXELS = 2.5, 6
 _LEAST_WEIGHT, _MOST_WEIGHT, _FILL_WEIGHT, _FIRM_WEIGHT = 0.05, 6.0, 0.0625, 0.5
@@ -24,14 +28,12 @@ _DEPTH, _INCIDENCE, _FILLED, _OPEN = range(4)
 
 class Volume:
     def __init__(self, voxel_m: float) -> None:
-        self.voxel_m, single = float(voxel_m), open3d.core.float32
-        self._blocks = open3d.t.geometry.VoxelBlockGrid(
-            ("tsdf", "weight", "color"), (single, single, single), (1, 1, 3), voxel_m, _SIDE, 4096
-        )
+        self.voxel_m, self.size_bytes = float(voxel_m), 0
 
-    @property
-    def size_bytes(self) -> int:
-        return int(self._blocks.hashmap().size()) * _SIDE**3 * 20
+    @cached_property
+    def _blocks(self) -> Any:
+        geometry, single = import_module("open3d").t.geometry, import_module("open3d").core.float32
+        return geometry.VoxelBlockGrid(("tsdf", "weight", "color"), (single,) * 3, (1, 1, 3), self.voxel_m, _SIDE, 4096)
 
     def fuse(self, scan: Scan) -> None:
         table, block_m = self._blocks.hashmap(), _SIDE * self.voxel_m
@@ -42,8 +44,9 @@ class Volume:
         if not depth_m.any():
             return
         points_m = transform(scan.T_map_camera, rays[depth_m > 0] * depth_m[depth_m > 0, None])
-        table.activate(open3d.core.Tensor(_blocks_around(points_m / self.voxel_m)))
+        table.activate(import_module("open3d").core.Tensor(_blocks_around(points_m / self.voxel_m)))
         rows = table.active_buf_indices().numpy()
+        self.size_bytes = len(rows) * _BLOCK_BYTES
         corners_m, T_camera_map = table.key_tensor().numpy()[rows] * block_m, invert(scan.T_map_camera)
         # Every block in view, since a ray that passes through one clears it.
         x, y, z = transform(T_camera_map, corners_m + block_m / 2).T
@@ -56,11 +59,18 @@ class Volume:
         _fuse(*lattice, scan.camera.parameters, readings, scan.rgb, scan.floor, scan.noise_per_m, *stores)
 
     def mesh(self) -> Mesh:
-        if not self._blocks.hashmap().size():
+        if not self.size_bytes:
             return Mesh()
         found = self._blocks.extract_triangle_mesh(_LEAST_WEIGHT)
         rgb = (255 * found.vertex.colors.numpy()).clip(0, 255).astype(np.uint8)
         return Mesh(found.vertex.positions.numpy(), found.triangle.indices.numpy(), rgb).without_specks(_SPECK_FACES)
+
+
+def affordable_voxel_m(surface_m: Array, wanted_m: float) -> float:
+    """From a sample of what will be fused, with room to spare, so that the volume is seldom built twice."""
+    while len(surface_m) and len(_blocks_around(surface_m / wanted_m)) * _BLOCK_BYTES > 0.8 * MOST_BYTES:
+        wanted_m *= 1.15
+    return wanted_m
 
 
 def _blocks_around(points: Array) -> Array:

@@ -43,11 +43,6 @@ class Segmentation:
     def shiny(self) -> Array:
         return (self.patches["finish"] > MATTE) & (self.patches["confidence"] > _SURE)
 
-    def bears_out(self, known: Array) -> bool:
-        """Whether its shiny patches are those: each of either lies on one of the other's, of the same finish."""
-        found = self.patches[self.shiny()]
-        return _lie_on(found, known) and _lie_on(known, found)
-
     def for_the_map(self, cache: SnapshotCache) -> ShinyPatches:
         patches, ids = self.patches[self.shiny()], self.seen_by[self.shiny()]
         for key in np.unique(ids).tolist():
@@ -73,14 +68,6 @@ def segment(mesh: Mesh, cache: SnapshotCache, voxel_m: float) -> Segmentation:
         patches["finish"] = np.where(known, MATTE + chances.argmax(1), UNKNOWN)
         patches["confidence"] = chances.max(1) * is_seen
     return Segmentation(patches, of_vertex, seen_by)
-
-
-def _lie_on(patches: Array, others: Array) -> bool:
-    for finish in np.unique(patches["finish"]):
-        ours, theirs = patches[patches["finish"] == finish], others[others["finish"] == finish]
-        if (KDTree(theirs["position_m"]).query(ours["position_m"])[0] > ours["radius_m"]).any():
-            return False
-    return True
 
 
 def _odds(seen: Array, count: int) -> Array:

@@ -11,10 +11,12 @@ from visualization_msgs.msg import MarkerArray
 
 from spec_slam.backend.backend import Backend
 from spec_slam.backend.map.objects import placed_objects
+from spec_slam.backend.map.segments import placed_segments
 from spec_slam.geometry.poses import Array
 from spec_slam.ros import convert, topics
 from spec_slam.ros.display.object_markers import ObjectMarkers
 from spec_slam.ros.nodes.base import LATCHED
+from spec_slam.types.segments import REFLECTOR_NAMES, REFLECTOR_RGB, frames_m
 from spec_slam.types.table import at_most
 from spec_slam.types.trajectory import Trajectory
 
@@ -29,6 +31,7 @@ class MapView:
             topics.LANDMARKS: PointCloud2,
             topics.GRAPH: MarkerArray,
             topics.OBJECTS: MarkerArray,
+            topics.REFLECTORS: MarkerArray,
         }
         self._publishers = {topic: node.create_publisher(kind, topic, LATCHED) for topic, kind in kinds.items()}
         self._objects = ObjectMarkers()
@@ -42,6 +45,7 @@ class MapView:
         self._publish(topics.PATH, lambda: convert.path(_path(backend, segments, T_camera_body), head))
         self._publish(topics.LANDMARKS, lambda: _landmarks(backend, head))
         self._publish(topics.GRAPH, lambda: _graph(backend, head))
+        self._publish(topics.REFLECTORS, lambda: _reflectors(backend, head))
         self._publish(topics.OBJECTS, lambda: self._objects.markers(placed_objects(backend.map), head))
 
     def _publish(self, topic: str, make: Callable[[], Any]) -> None:
@@ -61,6 +65,17 @@ def _path(backend: Backend, segments: set[int], T_camera_body: Array) -> Traject
 def _landmarks(backend: Backend, head: Any) -> PointCloud2:
     positions_m, trust = backend.main_landmarks()
     return convert.cloud(head, positions_m, trust=trust)
+
+
+def _reflectors(backend: Backend, head: Any) -> MarkerArray:
+    found = placed_segments(backend.map, backend.map.reflectors)
+    markers = [
+        convert.lines(
+            name, frames_m(found[found["kind"] == kind]), 0.04, (*(REFLECTOR_RGB[kind] / 255).tolist(), 1.0), head
+        )
+        for kind, name in enumerate(REFLECTOR_NAMES)
+    ]
+    return MarkerArray(markers=markers)
 
 
 def _graph(backend: Backend, head: Any) -> MarkerArray:

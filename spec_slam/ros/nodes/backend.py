@@ -27,6 +27,7 @@ from spec_slam.types.findings import Finding
 from spec_slam.types.materials import ShinyPatches
 from spec_slam.types.messages import FrameNote, Keyframe
 from spec_slam.types.objects import Examination, ObjectReport
+from spec_slam.types.segments import Reflectors
 
 
 class BackendNode(SlamNode):
@@ -58,6 +59,7 @@ class BackendNode(SlamNode):
         subscribe(self, Examination, topics.EXAMINATIONS, self._on_finding, BACKLOG)
         subscribe(self, ObjectReport, topics.REPORTS, self._on_finding, BACKLOG)
         subscribe(self, ShinyPatches, topics.PATCHES, self._on_finding, BACKLOG)
+        subscribe(self, Reflectors, topics.FOUND_REFLECTORS, self._on_finding, BACKLOG)
         if out:
             subscribe(self, FrameNote, topics.NOTES, lambda note: self._session.run_log.add(note), BACKLOG)
         self.create_subscription(PoseWithCovarianceStamped, topics.INITIAL_POSE, self._on_initial_pose, 1)

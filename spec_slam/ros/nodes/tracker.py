@@ -92,6 +92,7 @@ class TrackerNode(SlamNode):
             self._state, self._inliers, self._is_metric = result.state, len(result.pixels), result.is_metric
             if result.keyframe is not None:
                 self._link.send(result.keyframe)
+            self._obstacles.place(self._link.reflectors, result.T_map_camera, frame)
             self._shown.show(result.state)
             self._output.report(result)
             self._output.publish_pictures(result, frame, camera_frame)

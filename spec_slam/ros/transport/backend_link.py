@@ -12,11 +12,12 @@ from spec_slam.ros.transport.envelope import packed, subscribe
 from spec_slam.ros.transport.internal import BackendStatus
 from spec_slam.ros.transport.outbox import Outbox
 from spec_slam.types.messages import Keyframe, MapUpdate
+from spec_slam.types.segments import no_segments
 
 
 class BackendLink:
     def __init__(self, node: SlamNode) -> None:
-        self.outbox = Outbox()
+        self.outbox, self.reflectors = Outbox(), no_segments()
         self._updates: deque[MapUpdate] = deque(maxlen=1)
         self._ended_segment: int | None = None
         self._keyframes = node.create_publisher(UInt8MultiArray, topics.KEYFRAMES, 1)
@@ -29,7 +30,8 @@ class BackendLink:
 
     def deliver_to(self, tracker: Tracker) -> None:
         if self._updates:
-            tracker.apply(self._updates.pop())
+            tracker.apply(update := self._updates.pop())
+            self.reflectors = update.reflectors
         if self._ended_segment == tracker.segment >= 0:
             tracker.forget_place()
 

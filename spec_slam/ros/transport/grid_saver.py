@@ -33,7 +33,7 @@ class GridSaver:
         path = map_file.with_name("grid.yaml" if map_file.name == MAP_FILE else f"{map_file.stem}_grid.yaml")
         with writing_to(path.parent):
             if path not in self._written:
-                set_aside(path.parent, [path, path.with_suffix(".pgm")])
+                set_aside(path.parent, [path, path.with_suffix(".pgm"), path.with_suffix(".unedited.png")])
             write_grid(Grid(cells, round(info.resolution, 6), np.array([corner.x, corner.y, corner.z])), path)
         self._written.add(path)
         return f" and {path}"

@@ -11,7 +11,7 @@ from spec_slam.errors import InputError
 from spec_slam.frontend.image.prepared_frame import PreparedFrame
 from spec_slam.frontend.image.sensor_noise import SensorNoise
 from spec_slam.frontend.snapshots import take_snapshot
-from spec_slam.geometry.poses import Array, make_pose
+from spec_slam.geometry.poses import Array, invert, make_pose, transform
 from spec_slam.io.bags.ros_messages import stamp_of
 from spec_slam.io.sync.assembler import Assembler, Capture
 from spec_slam.io.sync.robot import Robot
@@ -20,6 +20,7 @@ from spec_slam.mappers.dense.obstacles import BEARING_STEP_RAD, RANGE_M, find_ob
 from spec_slam.ros import convert, topics
 from spec_slam.ros.nodes.base import LATCHED, SlamNode
 from spec_slam.types.frame import Frame, is_above_floor
+from spec_slam.types.segments import no_segments
 from spec_slam.uncertainty.network import UncertaintyNetwork
 
 _SCAN_INTERVAL_NS, _DEPTH_INTERVAL_S = 55_000_000, 0.095  # a scan for every second frame at 30 Hz
@@ -39,6 +40,7 @@ class ObstacleOutput:
         self._jobs: list[Future[None]] = []
         self._scanned_ns, self._cleaned_s = 0, 0.0
         self._origin_m: Array | None = None
+        self._reflectors = no_segments()
 
     def offer(self, assembler: Assembler, capture: Capture) -> None:
         """As it arrives, so that a slow keyframe delays no scan. At most one waits, and a newer one replaces it."""
@@ -56,6 +58,14 @@ class ObstacleOutput:
             self._cleaned_s = time.monotonic() if cleans else self._cleaned_s
             self._jobs = [job for job in self._jobs if not job.cancel()]
             self._jobs.append(self.worker.submit(self._publish, assembler, capture, scans, cleans))
+
+    def place(self, reflectors: Array, T_map_camera: Array | None, frame: Frame) -> None:
+        """The map's mirrors and panes join the scans that follow, as long as the robot knows its place."""
+        placed = reflectors[:0]
+        if T_map_camera is not None and frame.T_base_camera is not None:
+            placed = reflectors.copy()
+            placed["ends_m"] = transform(frame.T_base_camera @ invert(T_map_camera), placed["ends_m"])
+        self._reflectors = placed
 
     def _can_scan(self, frame: Frame) -> bool:
         """Without depth there is no scan, rather than an empty one, so that a collision monitor stops the robot."""
@@ -88,7 +98,9 @@ class ObstacleOutput:
             self._origin_m = np.append(T_base_camera[:2, 3], _SCAN_HEIGHT_M)
             self._static.publish(convert.transforms(0, (base_frame, _SCAN_FRAME, make_pose(np.eye(3), self._origin_m))))
         snapshot = take_snapshot(prepared)
-        obstacles = find_obstacles(snapshot, T_base_camera @ snapshot.T_keyframe_camera, self._node.config.dense)
+        obstacles = find_obstacles(
+            snapshot, T_base_camera @ snapshot.T_keyframe_camera, self._node.config.dense, self._reflectors
+        )
         ranges_m, head = obstacles.ranges_m(self._origin_m), convert.header(stamp_ns, _SCAN_FRAME)
         self._scan.publish(convert.laser_scan(ranges_m, BEARING_STEP_RAD, RANGE_M, head))
         if self._cloud.get_subscription_count():

@@ -48,12 +48,12 @@ def test_a_patch_that_never_gives_depth_is_filled_only_if_it_shines(shines, monk
 @pytest.mark.parametrize("glossy", [False, True])
 @pytest.mark.parametrize("to_the_wall", [False, True])
 @pytest.mark.parametrize(("height_m", "pitch_rad"), [(0.35, 0.1), (1.2, 0.45)])
-def test_a_staircase_going_down_stays_unknown_and_open(glossy, to_the_wall, height_m, pitch_rad):
+def test_a_staircase_going_down_is_an_obstacle_and_stays_open(glossy, to_the_wall, height_m, pitch_rad):
     scene, end_m = with_stairwell(empty_room(3, glossy), to_the_wall)
     mapped = Mapped(true_cache(film(scene, Drive((-2.3, 0, UPSTAIRS_M + height_m), pitch_rad, speed_m_s=0.6))))
     assert (mapped.cells((-0.5, 0.2), (-0.3, 0.3)) == FREE).mean() > 0.95
     assert (mapped.cells((0.55, end_m - 0.05), (-0.55, 0.55)) != FREE).all()
-    assert (mapped.cells((0.55, end_m - 0.3), (-0.5, 0.5)) == UNKNOWN).all()
+    assert (mapped.cells((0.55, 0.9), (-0.4, 0.4)) == OCCUPIED).mean() > 0.9
     assert meshed(mapped, patch((0.7, end_m - 0.3), (-0.4, 0.4), UPSTAIRS_M)) == 0  # the edges fray
 
 
@@ -64,7 +64,7 @@ def test_a_blob_of_false_depth_is_cleared_and_a_thin_pole_is_not():
     for frame in walk.frames[:8]:
         frame.depth_m[60:110, 130:190] = 2.3
     late, cache = Mapped(true_cache(walk)), true_cache(walk)
-    cache.poses = dict(list(cache.poses.items())[:3])
+    cache.poses = dict(list(cache.poses.items())[:1])
     early = Mapped(cache)
     assert (early.cells(*AHEAD) == OCCUPIED).any()
     assert (late.cells(*AHEAD) == FREE).all()
@@ -109,3 +109,47 @@ def test_a_loop_correction_leaves_no_second_wall():
     upright = mapped.vertices_m[(mapped.vertices_m[:, 2] > 0.2) & (np.abs(mapped.vertices_m[:, 1]) < 0.5)]
     assert np.median(upright[:, 0]) == pytest.approx(wall_m, abs=0.02)
     assert upright[:, 0].min() > before_the_wall[0][1]
+
+
+def corridor(length_m=20.0):
+    scene = speckled_room()
+    return replace(scene, surfaces=scene.surfaces[:6], room_size_m=np.array([length_m, 3.0, 2.6]))
+
+
+@pytest.mark.parametrize("slope", [-0.06, 0.06])
+def test_the_floor_is_followed_up_a_ramp_or_through_drift(slope):
+    cache = true_cache(film(corridor(), Drive((-8.0, 0, 0.6), 0.25, speed_m_s=4.0), 35), step=1)
+    bend = from_twist(np.eye(6)[1] * slope)
+    cache.poses = {key: bend @ pose if pose[0, 3] > 0 else pose for key, pose in cache.poses.items()}
+    lane = Mapped(cache).cells((-6.5, 6.5), (-0.5, 0.5))
+    assert (lane == FREE).mean() > 0.98
+    assert not (lane == OCCUPIED).any()
+
+
+def test_each_storey_has_its_own_grid():
+    box = surface_table([{"centre_m": (0.7, 0, 0.2), "half_size_m": (0.2, 0.2, 0.2), "tint": 0.3}])
+    scenes = speckled_room(), replace(speckled_room(), surfaces=np.concatenate([speckled_room().surfaces, box]))
+    cache, upstairs = (true_cache(film(scene, ROBOT, 24)) for scene in scenes)
+    for key, pose in upstairs.poses.items():
+        cache.snapshots[100 + key], cache.poses[100 + key] = (
+            upstairs.snapshots[key],
+            from_twist(np.eye(6)[5] * 3) @ pose,
+        )
+    below, above = (mapper := Mapped(cache).mapper).grids()
+    assert (below.origin_m[2], above.origin_m[2], mapper.storey) == pytest.approx((0, 3, 1), abs=0.03)
+    assert (below.at(patch(*AHEAD)) == FREE).all()
+    assert (above.at(patch((0.45, 0.6), (-0.15, 0.15))) == OCCUPIED).any()
+
+
+def test_somebody_who_stood_in_an_open_hall_is_gone_after_an_empty_pass():
+    hall = replace(corridor(), room_size_m=np.array([40.0, 40.0, 9.0]))
+    person = surface_table([{"kind": 2, "centre_m": (1.0, 0.7, 0.85), "half_size_m": (0.2, 0.2, 0.85), "tint": 0.3}])
+    way, place = Drive((-3.0, 0, 0.6), 0.1, speed_m_s=1.0), ((0.6, 1.4), (0.3, 1.1))
+    cache = true_cache(film(replace(hall, surfaces=np.concatenate([hall.surfaces, person])), way))
+    mapped = Mapped(cache)
+    assert (mapped.cells(*place) == OCCUPIED).sum() > 10
+    again = true_cache(film(hall, way))
+    for key, pose in again.poses.items():
+        cache.snapshots[100 + key], cache.poses[100 + key] = again.snapshots[key], pose
+    mapped.update()
+    assert (mapped.cells(*place) == FREE).all()

@@ -7,12 +7,10 @@ from spec_slam.backend.map.map_file import MapWriter, read_map
 from spec_slam.backend.map.materials import placed_patches
 from spec_slam.backend.map.snapshots import snapshot_index
 from spec_slam.geometry.poses import invert, transform
-from spec_slam.mappers.dense.mapper import DenseMapper
 from spec_slam.mappers.dense.scan import clean
 from spec_slam.mappers.materials.segmentation import segment
-from spec_slam.mappers.reconstruction import Reconstruction
 from spec_slam.types.materials import MATTE, MIRROR, PATCH, ShinyPatches
-from spec_slam.types.snapshot_cache import MapContents
+from spec_slam.types.segments import no_segments
 from spec_slam.uncertainty.trust import sensor_depth_applies
 
 
@@ -24,27 +22,6 @@ def test_a_polished_floor_is_told_from_its_matte_twin(glossy):
     on_floor = np.abs(mesh.vertices_m[:, 2]) < 0.03
     assert ((mesh.finishes[on_floor] > MATTE) == glossy).mean() > 0.8
     assert 0.5 < mesh.confidences[on_floor].mean() <= 1
-
-
-def test_depth_is_fused_again_only_if_the_map_lacks_shiny_patches(monkeypatch):
-    contents, passes = MapContents(None, None, None, true_cache(filmed(3, True, 60, rate_hz=7.5)), []), []
-    update = DenseMapper.update
-    monkeypatch.setattr(DenseMapper, "update", lambda mapper: passes.append(update(mapper)))
-
-    def passes_knowing(patches):
-        passes.clear()
-        contents.snapshots.shiny = patches
-        return Reconstruction.of(DENSE, contents), len(passes)
-
-    first, count = passes_knowing(np.zeros(0, PATCH))
-    assert count == 2
-    known = first.shiny.patches.copy()
-    for patch, key in zip(known, first.shiny.snapshot_ids, strict=True):
-        patch["position_m"] = transform(contents.snapshots.poses[key], patch["position_m"])
-    again, count = passes_knowing(known)
-    assert count == 1
-    assert np.array_equal(again.grid.cells, first.grid.cells)
-    assert passes_knowing(known[known["position_m"][:, 0] > 0])[1] == 2
 
 
 def test_a_mirror_is_kept_in_the_map_and_its_landmarks_lose_their_depth(walk, tmp_path):
@@ -68,7 +45,7 @@ def test_depth_behind_a_known_mirror_is_not_fused(walk):
     cache = true_cache(walk)
     snapshot, pose = cache.snapshots[0], cache.poses[0]
     mirror = np.array([(transform(pose, np.array([0, 0, 1.0])), 0.1, MIRROR, 0.9)], PATCH)
-    before, after = (clean(snapshot, pose, [], -9.0, known).depth_m for known in (mirror[:0], mirror))
+    before, after = (clean(snapshot, pose, [], -9.0, known, no_segments()).depth_m for known in (mirror[:0], mirror))
     assert np.median(before[115:125, 155:165]) > 1.5
     assert not after[115:125, 155:165].any()
     assert (after[:, :100] == before[:, :100]).all()
