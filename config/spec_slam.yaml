@@ -48,6 +48,8 @@
       path: ""
       # Find the pose in that map, and leave its file as it is.
       localize: false
+      # Where the robot starts in that map: `x, y, yaw` in metres and radians. Empty: find it.
+      start_pose: ""
     dense:
       # Keep a snapshot of each keyframe in the map, and build a mesh and a grid from them.
       enabled: false

@@ -4,7 +4,9 @@ The launch files import this under the system's Python, so YAML is imported only
 """
 
 import difflib
+import math
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import Field, asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -68,6 +70,17 @@ class BackendConfig:
 class MapConfig:
     path: str = _setting("", "The map to start from. The `backend` node makes it if need be, and keeps it up to date.")
     localize: bool = _setting(False, "Find the pose in that map, and leave its file as it is.")
+    start_pose: str = _setting(
+        "", "Where the robot starts in that map: `x, y, yaw` in metres and radians. Empty: find it."
+    )
+
+    @property
+    def start(self) -> tuple[float, ...]:
+        words = self.start_pose.replace(",", " ").split()
+        with suppress(ValueError):
+            if len(words) in (0, 3) and all(math.isfinite(float(word)) for word in words):
+                return tuple(map(float, words))
+        raise ConfigError(f"map.start_pose is {self.start_pose!r}; expected three numbers, as in `1.5, -2, 3.14`")
 
 
 @dataclass(frozen=True)

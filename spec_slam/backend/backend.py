@@ -19,12 +19,16 @@ from spec_slam.backend.map.materials import note_patches
 from spec_slam.backend.map.objects import drop_duplicates, note_examination, note_object
 from spec_slam.backend.map.segments import note_reflectors, reflectors_near
 from spec_slam.backend.map.snapshots import keep_snapshot
+from spec_slam.backend.places.loop_closure import add_loop_edge, close_loop
 from spec_slam.backend.places.loop_detection import LoopDetector
 from spec_slam.backend.places.loop_validation import LoopValidation, Searches
+from spec_slam.backend.places.placement import Placement
+from spec_slam.backend.places.verification import Query
 from spec_slam.config import Config
-from spec_slam.geometry.poses import Array, invert, moved_covariance, scaled, transform
+from spec_slam.geometry.poses import Array, invert, moved_covariance, scaled, transform, view_change_rad
 from spec_slam.types.findings import Finding
 from spec_slam.types.frame import is_above_floor
+from spec_slam.types.hint import Hint
 from spec_slam.types.materials import ShinyPatches
 from spec_slam.types.messages import LANDMARK, PLACEMENT, Keyframe, MapSummary, MapUpdate
 from spec_slam.types.objects import ObjectReport
@@ -36,6 +40,7 @@ _log = logging.getLogger(__name__)
 
 _LOCAL_KEYFRAMES, _LOCAL_LANDMARKS = 24, 3000
 _LOCAL_HALF_ANGLE_RAD = 1.3
+_WALL_RANGE_M, _WALL_DRIFT_RAD = 5.0, 0.012
 _CALIBRATING_COUNTS = 3, 5, 9, 17  # keyframes
 _SWEEP_BLOCK, _FINAL_BLOCK = 16, 160  # keyframes
 # A wide kernel first, so that neither side of a loop is rejected as outliers.
@@ -45,7 +50,8 @@ _FINAL_KERNELS, _SWEEP_KERNELS = (30.0, 4.0, 1.0), (8.0,)
 class Backend:
     def __init__(self, config: Config, world: Map | None = None, keep_history: bool = True) -> None:
         self._config, self._reweights, self.map = config.backend, config.mask.record, world or Map()
-        self._detector, self._history = LoopDetector(self.map), History(self.map, keep_history)
+        self._placement = Placement(self.map)
+        self._detector, self._history = LoopDetector(self.map, self._placement), History(self.map, keep_history)
         self._smoother, self._ground = Smoother(self.map), GroundCues(self.map, config.tracking.camera_height_m)
         self._fusion = Fusion(self.map, self._history, self._smoother, config.tracking.camera_height_m > 0)
         self._validations: list[LoopValidation] = []
@@ -65,6 +71,7 @@ class Backend:
             keep_snapshot(world, keyframe.id, keyframe.snapshot.tobytes())
         if searches:
             self._review_loops(keyframe, searches)
+        self._placement.note(row, keyframe)
         add_edges(world, row, keyframe.covariance)
         neighbourhood = self._neighbourhood(row)
         if not self._is_validating(keyframe):  # a merge cannot be undone
@@ -81,8 +88,8 @@ class Backend:
         if self._config.close_loops:
             self._seek_loop(row, keyframe, neighbourhood)
         is_settled = not (self._is_validating(keyframe) or self._detector.is_undecided)
-        self._fusion.update(may_move=not self._detector.is_undecided)
-        if is_settled:
+        self._fusion.update(may_move=not (self._detector.is_undecided or self._placement.is_provisional))
+        if is_settled and not self._placement.is_provisional:
             self._ground.update()
         is_placed = world.keyframes["submap"][row] == world.main_submap() and world.keyframes["metric"][row]
         if is_placed and not world.is_grounded and is_above_floor(keyframe.T_base_camera):
@@ -98,8 +105,10 @@ class Backend:
             culling.cull_keyframes(world, self._history, self._config.window, needed_ids)
         return update
 
-    def hint(self, T_map_camera: Array) -> None:
-        self._detector.hint(T_map_camera)
+    def hint(self, hint: Hint) -> None:
+        """Where the next segment starts."""
+        self._placement.hint(hint)
+        self._detector.start_afresh()
 
     def note(self, finding: Finding) -> None:
         if isinstance(finding, ObjectReport):
@@ -113,6 +122,8 @@ class Backend:
 
     def finish(self) -> MapSummary:
         """Adjusts everything that this run has added. Unless a map was loaded, the largest sub-map becomes the map."""
+        if len(self.map.keyframes) and (loop := self._placement.as_loop(len(self.map.keyframes) - 1)):
+            close_loop(self.map, self._smoother, loop)
         added = np.flatnonzero(~np.isin(self.map.keyframes["id"], self._loaded_ids))
         for block in _blocks(added[added >= self.map.frozen], _FINAL_BLOCK):
             fits_offset = len(block) == len(self.map.keyframes) and self._can_fit_offset()
@@ -123,6 +134,11 @@ class Backend:
             self._ground.update(final=True)
             submaps, sizes = np.unique(self._history.keyframes()["submap"], return_counts=True)
             self.map.home = int(submaps[sizes.argmax()])
+        if len(self._loaded_ids) and not self.map.frozen:  # or short visits would grow it without end
+            culling.cull_landmarks(self.map, self.map.landmarks_seen_by(added))
+            culling.cull_keyframes(self.map, self._history, 1, set())
+            self._validations.clear()
+            self._detector.start_afresh()
         drop_duplicates(self.map)
         return self.summary()
 
@@ -167,11 +183,29 @@ class Backend:
 
     def _seek_loop(self, row: int, keyframe: Keyframe, neighbourhood: Array) -> None:
         world, connected = self.map, self.map.landmarks_seen_by(neighbourhood)
-        if loop := self._detector.detect(row, keyframe, connected):
+        query = Query(keyframe.features, keyframe.typical_depth * world.keyframes["scale"][row], keyframe.is_ranged)
+        self._detector.note(keyframe)
+        loop, is_apart = (
+            self._detector.detect(row, query, connected),
+            world.keyframes["submap"][row] != world.main_submap(),
+        )
+        if loop is None and not is_apart:
+            self._follow_walls(row, keyframe)
+        elif loop := loop or self._placement.search(row, keyframe):
             self._validations.append(LoopValidation(world, self._smoother, loop, neighbourhood, connected))
             self.loops.append((loop.keyframe_id, loop.partner_id))
             self._adjust_window(row)
             propagate_covariance(world, row)
+
+    def _follow_walls(self, row: int, keyframe: Keyframe) -> None:
+        """They keep a robot in place where it sees no known landmarks, as when it faces the other way."""
+        edge, is_contradicted = self._placement.follow(row, keyframe)
+        if edge and add_loop_edge(self.map, edge):
+            poses, (_, partner) = self.map.keyframes["T_map_camera"], edge.rows(self.map)
+            if view_change_rad(poses[partner] @ edge.T_partner_camera, poses[row], _WALL_RANGE_M) > _WALL_DRIFT_RAD:
+                self._smoother.solve_all(row)
+        elif is_contradicted and (own := [each for each in self._validations if each.is_seen_by(keyframe)]):
+            self._undo(own[-1])
 
     def _is_validating(self, keyframe: Keyframe) -> bool:
         return any(each.is_seen_by(keyframe) for each in self._validations)
@@ -181,15 +215,19 @@ class Backend:
             if validation.has_passed:
                 self._end_validation(validation)
             elif validation.is_refuted_by(keyframe, searches):
-                # Later loops were measured against the map that this one bent. The true ones will be found again.
-                for each in reversed(self._validations[self._validations.index(validation) :]):
-                    each.undo()
-                    self._end_validation(each)
-                    self.loops.remove((each.loop.keyframe_id, each.loop.partner_id))
-                there = self._neighbourhood(self.map.keyframe_row(validation.loop.partner_id))
-                self._detector.refute(validation.near_ids, self.map.keyframes["id"][there])
-                _log.warning("undid a loop closure: the place only looked like a known one")
+                self._undo(validation)
                 break
+
+    def _undo(self, validation: LoopValidation) -> None:
+        """Later loops were measured against the map that this one bent. The true ones will be found again."""
+        for each in reversed(self._validations[self._validations.index(validation) :]):
+            each.undo()
+            self._end_validation(each)
+            self.loops.remove((each.loop.keyframe_id, each.loop.partner_id))
+        there = self._neighbourhood(self.map.keyframe_row(validation.loop.partner_id))
+        self._detector.refute(validation.near_ids, self.map.keyframes["id"][there])
+        self._placement.give_up()
+        _log.warning("undid a loop closure: the place only looked like a known one")
 
     def _end_validation(self, validation: LoopValidation) -> None:
         """Bundle adjustment follows, one block for each keyframe, which bounds the latency."""
@@ -205,19 +243,27 @@ class Backend:
     def _update(self, row: int, keyframe: Keyframe) -> MapUpdate:
         world, rows = self.map, self._local_landmarks(row, keyframe)
         held = np.isin(world.landmarks["id"][rows], np.append(keyframe.records["id"], keyframe.new_landmarks["id"]))
-        submap, scale = int(world.keyframes["submap"][row]), float(world.keyframes["scale"][row])
+        is_provisional, covariance = (
+            self._placement.is_provisional,
+            world.keyframes["covariance"][row] + self._placement.covariance(row),
+        )
+        submap, scale = (
+            world.main_submap() if is_provisional else int(world.keyframes["submap"][row]),
+            float(world.keyframes["scale"][row]),
+        )
         return MapUpdate(
             keyframe_id=keyframe.id,
             segment=keyframe.segment,
             submap=submap,
             is_main_map=submap == world.main_submap(),
+            is_provisional=is_provisional,
             is_metric=bool(world.keyframes["metric"][row]),
             scale=scale,
             depth_offset_per_m=self._depth_offset_per_m(keyframe),
             wheel_scale=float(1 + self._smoother.calibration[WHEEL_SCALE]),
             inertial=self._fusion.inertial,
             T_map_odom=world.T_map_odom(row),
-            covariance=moved_covariance(scaled(keyframe.T_odom_camera, scale), world.keyframes["covariance"][row]),
+            covariance=moved_covariance(scaled(keyframe.T_odom_camera, scale), covariance),
             held=world.landmarks.take(rows[held], PLACEMENT),
             added=world.landmarks.take(rows[~held], LANDMARK),
             reflectors=reflectors_near(world, world.keyframes["T_map_camera"][row, :3, 3]),

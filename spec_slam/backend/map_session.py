@@ -15,9 +15,10 @@ from spec_slam.backend.map.objects import placed_objects
 from spec_slam.backend.map.snapshots import snapshot_index
 from spec_slam.config import Config
 from spec_slam.errors import ConfigError, InputError, OutputError
-from spec_slam.geometry.poses import Array
+from spec_slam.geometry.poses import about_z, make_pose
 from spec_slam.io.output import set_aside, writing_to
 from spec_slam.types.findings import Finding
+from spec_slam.types.hint import Hint
 from spec_slam.types.messages import Keyframe, MapUpdate
 from spec_slam.types.snapshot_cache import MapContents, SnapshotCache
 
@@ -32,6 +33,7 @@ class MapSession:
         self._config, self._keep_history = config, keep_history
         self.backend = Backend(config, Map(), keep_history)
         self.localizing = config.map.localize
+        self._start_pose = config.map.start
         self._writer: MapWriter | None = None
         self._unsaved_since: tuple[float, int] | None = None
         self._stamp_ns, self._is_whole = 0, True
@@ -48,6 +50,7 @@ class MapSession:
             _log.warning("%s was made without snapshots, so what it covers has no mesh, grid or objects", path)
         self._replace(world)
         self.set_localizing(self.localizing)
+        self._hint_start(world)
         return int(world.keyframes["id"].max(initial=-1)) + 1
 
     def reset(self) -> None:
@@ -79,8 +82,8 @@ class MapSession:
         with self._changing():
             return self.backend.process(keyframe)
 
-    def hint(self, T_map_camera: Array) -> None:
-        self.backend.hint(T_map_camera)
+    def hint(self, hint: Hint) -> None:
+        self.backend.hint(hint)
 
     def note(self, finding: Finding) -> None:
         with self._changing():
@@ -153,6 +156,15 @@ class MapSession:
         self._close_file()
         self.backend, self._unsaved_since = Backend(self._config, world, self._keep_history), None
         self._is_whole = True
+
+    def _hint_start(self, world: Map) -> None:
+        """The pose that the settings give, once. Otherwise the robot may well be where it stopped mapping."""
+        if self._start_pose:
+            x_m, y_m, yaw_rad = self._start_pose
+            self.hint(Hint(make_pose(about_z(yaw_rad), [x_m, y_m, 0]), is_of_base=True))
+        elif len(world.keyframes) and world.keyframes["submap"][-1] == world.home:
+            self.hint(Hint(world.keyframes["T_map_camera"][-1].copy(), is_trusted=False))
+        self._start_pose = ()
 
     def _close_file(self) -> None:
         if self._writer:

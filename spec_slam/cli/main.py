@@ -72,6 +72,11 @@ def _parser() -> ArgumentParser:
     edit.add_argument("grid", type=Path, help="the grid.yaml that was exported from it")
     edit.add_argument("--painted", type=Path, metavar="IMAGE", help="your copy of its image; default: that image")
 
+    merge = commands.add_parser("merge", help="make one map of two that overlap")
+    merge.add_argument("first", type=Path, help="the map.db whose frame is kept")
+    merge.add_argument("second", type=Path)
+    merge.add_argument("--out", type=Path, required=True, metavar="FILE", help="the new map")
+
     info = commands.add_parser("info", help="say what a recording holds, what a run would use, and what to fix")
     info.add_argument("input", type=Path, help="anything that `run` takes")
     _add_recording_options(info)

@@ -10,16 +10,17 @@ from spec_slam.frontend.landmarks.new_landmarks import Sightings, choose_corners
 from spec_slam.frontend.motion_model import MotionModel
 from spec_slam.frontend.pose_estimate import PoseEstimate
 from spec_slam.frontend.snapshots import take_snapshot
+from spec_slam.frontend.wall_scan import scan_walls
 from spec_slam.geometry.poses import Array, invert, separation, transform
 from spec_slam.solvers.residuals import median
-from spec_slam.types.messages import RECORD, Keyframe, move_landmarks
+from spec_slam.types.messages import RECORD, WALL_POINT, Keyframe, move_landmarks
 from spec_slam.uncertainty.trust import depth_is_faulty, sensor_depth_applies, slide_px2, trust
 
 _SHARE, _PARALLAX, _TURN_RAD = 0.55, 0.22, 0.4
 _TRIANGULATING_PARALLAX, _WELL_RANGED = 0.07, 0.03
 _TRUSTED = 0.3
 _CREEPING_NS, _CREEPING_NOVELTY = 4_000_000_000, 0.25  # so that a slow camera's map is saved as it goes, too
-_LOST_INTERVAL_NS, _IMU_INTERVAL_NS = 300_000_000, 500_000_000
+_FIRST_INTERVAL_NS, _LOST_INTERVAL_NS, _IMU_INTERVAL_NS = 30_000_000, 300_000_000, 500_000_000
 
 
 class KeyframeMaker:
@@ -29,14 +30,14 @@ class KeyframeMaker:
         self._takes_snapshots = config.takes_snapshots
         self._motion, self._dynamic_filter, self.is_ranged = motion, dynamic_filter, False
         self._last: Keyframe | None = None
-        self._strength = 0.0
+        self._strength, self._count = 0.0, 0
 
     @property
     def last_id(self) -> int:
         return self.next_id - 1
 
     def start_segment(self) -> None:
-        self.segment = self.next_id
+        self.segment, self._count = self.next_id, 0
 
     def end_segment(self) -> None:
         self.segment = -1
@@ -56,7 +57,7 @@ class KeyframeMaker:
             strength < _SHARE * self._strength
             or estimate.support < 0.1 * self._budget
             or novelty > (1 if age_ns < _CREEPING_NS else _CREEPING_NOVELTY)
-            or (is_lost and age_ns > _LOST_INTERVAL_NS)
+            or (is_lost and age_ns > min(_LOST_INTERVAL_NS, (1 + self._count) * _FIRST_INTERVAL_NS))
             or (self._motion.imu.has_news and age_ns > _IMU_INTERVAL_NS)
         )
 
@@ -113,10 +114,11 @@ class KeyframeMaker:
             observations=np.concatenate([seen.tracked, seen.first_seen]),
             new_landmarks=seen.landmarks.copy(),
             features=prepared.features(),
+            walls=scan_walls(prepared) if self.is_ranged else np.zeros(0, WALL_POINT),
             records=local_map.landmarks[["id", "evidence"]].astype(RECORD),
             snapshot=np.frombuffer(snapshot, np.uint8),
         )
-        self.next_id, self._strength = keyframe_id + 1, 0.0
+        self.next_id, self._strength, self._count = keyframe_id + 1, 0.0, self._count + 1
         move_landmarks(seen.landmarks, T_odom_camera)
         local_map.add(seen.landmarks)
         return self._last

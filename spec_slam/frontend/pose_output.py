@@ -16,7 +16,7 @@ class PoseOutput:
     def __init__(self, calibration_error: float) -> None:
         self._calibration_error, self._start, self._depth = calibration_error, np.zeros(3), 0.0
         self.T_map_odom, self.scale, self.submap, self.state = np.eye(4), 1.0, -1, State.INITIALISING
-        self.is_metric = False
+        self.is_metric = self.is_provisional = False
         self._odom_shift_m = np.zeros(3)
         # As twists in the odom frame, in which they simply add up.
         self._map_covariance, self._odom_covariance = np.zeros((6, 6)), np.zeros((6, 6))
@@ -40,6 +40,7 @@ class PoseOutput:
     def correct(self, update: MapUpdate, T_map_odom: Array, T_odom_camera: Array) -> None:
         self.T_map_odom, self.submap, self._map_covariance = T_map_odom, update.submap, update.covariance
         self.state, self.is_metric = State.TRACKING if update.is_main_map else State.LOST, update.is_metric
+        self.is_provisional = update.is_provisional
         self._rescale(update.scale, T_odom_camera)
 
     def pose(self, stamp_ns: int, keyframe_id: int, T_odom_camera: Array) -> FramePose:

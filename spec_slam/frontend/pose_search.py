@@ -86,7 +86,8 @@ class PoseSearch:
             yield T_odom_last @ location.T_world_camera
 
     def _refine(self, prepared: PreparedFrame, local_map: LocalMap, T_odom_guess: Array) -> PoseEstimate | None:
-        frame, best, by_wheels = prepared.frame, None, self._motion.by_wheels(prepared.frame)
+        frame, best = prepared.frame, None
+        by_wheels = None if self._motion.is_coasting else self._motion.by_wheels(frame)
         velocity = self._motion.velocity_to(frame, T_odom_guess)
         skew, skew_sigma = self.shutter.predict(velocity)
         prepared.set_skew(skew)

@@ -81,7 +81,7 @@ class Tracker:
         covariance = estimate.covariance(weights.mean())
         announce(result := self._result(prepared, covariance))
         if slip is not _NO_SLIP or self._keyframes.is_due(
-            prepared, estimate, weights.sum(), result.state is State.LOST
+            prepared, estimate, weights.sum(), result.state is State.LOST or self._output.is_provisional
         ):
             keyframe = self._add_keyframe(
                 prepared, self._keyframes.sightings(prepared, estimate, self._map), covariance, slip

@@ -20,6 +20,7 @@ from spec_slam.runtime.signals import uninterrupted
 from spec_slam.session.results import MAP_FILE, earlier_results
 from spec_slam.session.session import Session
 from spec_slam.types.frame import Frame
+from spec_slam.types.hint import SIGMA_M, SIGMA_RAD, Hint
 from spec_slam.types.messages import Keyframe
 
 _log = logging.getLogger(__name__)
@@ -63,11 +64,13 @@ class Slam(Session):
         self.run_log.add(self._notes.note(frame, result, time.perf_counter() - began_s))
         self._log_poses(result)
         self._confer(result.keyframe)
+        if result.keyframe is not None and result.T_map_camera is None:
+            self._take_update()  # the place may be known now
         return result
 
-    def set_pose(self, T_map_camera: Array) -> None:
-        """Says roughly where the camera is. The state is LOST until the view confirms a place near there."""
-        self._call("hint", T_map_camera)
+    def set_pose(self, T_map_camera: Array, sigma_m: float = SIGMA_M, sigma_rad: float = SIGMA_RAD) -> None:
+        """Says where the camera is. That holds from the next frames on, until the view refines or contradicts it."""
+        self._call("hint", Hint(T_map_camera, sigma_m, sigma_rad))
         self._tracker.forget_place()
 
     def save_map(self, path: str | Path) -> None:

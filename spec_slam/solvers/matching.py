@@ -19,6 +19,7 @@ from spec_slam.solvers.residuals import squared_lengths
 MAX_HAMMING = 64
 _RATIO = 0.85
 _MIN_MATCHES = 6
+_ROUNDS, _WIDENING = 3, 9.0
 _INLIER_CHI2, _SEARCH_CHI2 = 9.0, 16.0
 
 
@@ -41,12 +42,26 @@ def locate(features: Array, descriptors: Array, positions_m: Array) -> Location 
     pose = (
         _propose(observations[feature_rows], positions_m[landmark_rows]) if len(feature_rows) >= _MIN_MATCHES else None
     )
-    if pose is None:
-        return None
+    best = None if pose is None else _by_projection(features, candidates, positions_m, pose)
+    # A few matches in one corner leave the pose loose. Each round reaches further from there.
+    for _ in range(_ROUNDS if best else 0):
+        assert best is not None
+        wider = _by_projection(features, candidates, positions_m, best.T_world_camera, _WIDENING)
+        again = wider and _by_projection(features, candidates, positions_m, wider.T_world_camera)
+        if not again or len(again.features) <= len(best.features):
+            break
+        best = again
+    return best
+
+
+def _by_projection(
+    features: Array, candidates: Array, positions_m: Array, pose: Array, widening: float = 1.0
+) -> Location | None:
+    observations, queries = features["observation"], np.ascontiguousarray(features["descriptor"])
     points = transform(invert(pose), positions_m)
     ahead = np.flatnonzero(points[:, 2] > MIN_DEPTH_M)
     rays = np.ascontiguousarray((points[ahead, :2] / points[ahead, 2:]).T, np.float32)
-    nearest, distance = _nearest_nearby(queries, observations.copy(), candidates[ahead], rays)
+    nearest, distance = _nearest_nearby(queries, observations.copy(), candidates[ahead], rays, widening * _SEARCH_CHI2)
     feature_rows, landmark_rows = _one_each(np.flatnonzero(distance <= MAX_HAMMING), nearest, distance)
     if len(feature_rows) < _MIN_MATCHES:
         return None
@@ -135,10 +150,12 @@ def _two_nearest(queries: Array, words: Array) -> tuple[Array, Array, Array]:
 
 
 @allocating_kernel
-def _nearest_nearby(queries: Array, observations: Array, candidates: Array, rays: Array) -> tuple[Array, Array]:
+def _nearest_nearby(
+    queries: Array, observations: Array, candidates: Array, rays: Array, chi2: float
+) -> tuple[Array, Array]:
     found = np.zeros((2, len(queries)), np.int64)
     for i in range(len(queries)):
-        x, y, reach2 = observations[i].ray[0], observations[i].ray[1], _SEARCH_CHI2 * observations[i].ray_covariance[0]
+        x, y, reach2 = observations[i].ray[0], observations[i].ray[1], chi2 * observations[i].ray_covariance[0]
         nearest, best = 0, 256
         for j in range(len(candidates)):
             if (rays[0, j] - x) ** 2 + (rays[1, j] - y) ** 2 < reach2:

@@ -52,6 +52,7 @@ WHEELS = np.dtype(
         ("epoch", "i8"),  # two readings can be compared if they have the same, and it is not 0
     ]
 )
+WALL_POINT = np.dtype([("position_m", "f4", 3), ("rgb", "u1", 3)])
 SEGMENT = np.dtype(
     [
         ("ends_m", "f4", (2, 3)),  # on the floor; a reflector's run from left to right, seen from the room
@@ -118,6 +119,8 @@ class Keyframe(Message):
     new_landmarks: Array
     """In this keyframe's camera frame. Each is among the observations too."""
     features: Array
+    walls: Array
+    """Of WALL_POINT: a planar scan of the tall things in view, in the camera frame. Only a robot with depth has one."""
     records: Array
     """The tracker's latest evidence on every landmark that it holds."""
     snapshot: Array
@@ -133,6 +136,8 @@ class MapUpdate(Message):
     submap: int
     is_main_map: bool
     """False in a sub-map that has not yet been joined to the largest one."""
+    is_provisional: bool
+    """The place in the map rests on the user's word alone."""
     is_metric: bool
     scale: float
     T_map_odom: Array

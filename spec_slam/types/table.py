@@ -53,5 +53,10 @@ class Table:
                 column[first:size] = column[first:][kept[first:]]
             self._size = size
 
+    def sort(self, name: str) -> None:
+        order = np.argsort(self[name], kind="stable")
+        for _, column in self.columns():
+            column[:] = column[order]
+
     def columns(self) -> list[tuple[str, Array]]:
         return [(name, self[name]) for name in self._columns]

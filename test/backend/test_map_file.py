@@ -152,7 +152,7 @@ def test_a_map_of_format_2_opens_whole():
 
 def test_a_map_of_format_1_opens_whole():
     world = read_map(Path(__file__).with_name("format_1.db"))
-    assert [len(table) for table in world.tables().values()] == [2, 108, 147, 1, 0, 0, 0, 0, 0, 0]
+    assert [len(table) for table in world.tables().values()] == [2, 108, 147, 1, 0, 0, 0, 0, 0, 0, 0]
     structure = Structure(world, np.arange(len(world.landmarks)), reweights=False)
     assert np.median(np.abs(structure.system.residuals)) < 1
 

@@ -5,7 +5,7 @@ import pytest
 
 from scenes import Run, filmed, later, look_alikes
 from spec_slam import Config, State
-from spec_slam.backend.places import verification
+from spec_slam.backend.places import hypotheses
 from spec_slam.geometry.poses import from_twist, invert
 
 
@@ -42,7 +42,7 @@ def test_the_same_posters_in_another_room_close_no_loop(seed):
 
 
 def test_a_loop_on_an_identical_wall_is_undone_when_the_room_proves_to_be_another(caplog, monkeypatch):
-    monkeypatch.setattr(verification, "_JOINING_COVERAGE", 0.5)  # lets the false loop through
+    monkeypatch.setattr(hypotheses, "_JOINING_COVERAGE", 0.5)  # lets the false loop through
     run = Run(look_alikes(1, frame_count=45, whole_wall=True))
     assert "undid a loop" in caplog.text
     assert run.results[-1].state is State.LOST
@@ -52,7 +52,7 @@ def test_a_loop_on_an_identical_wall_is_undone_when_the_room_proves_to_be_anothe
 @pytest.mark.parametrize("detour", [False, True])
 def test_a_false_loop_stays_removable_when_tracking_is_lost(caplog, monkeypatch, detour):
     """On the detour, through a third room, keyframes are culled and rows change."""
-    monkeypatch.setattr(verification, "_JOINING_COVERAGE", 0.5)
+    monkeypatch.setattr(hypotheses, "_JOINING_COVERAGE", 0.5)
     frames, run = look_alikes(1, frame_count=45, whole_wall=True), Run()
     for at, frame in enumerate(frames):
         run.feed([frame])
@@ -75,12 +75,17 @@ def test_a_false_loop_stays_removable_when_tracking_is_lost(caplog, monkeypatch,
     assert run.results[-1].state is State.LOST
 
 
-def test_a_hint_far_from_the_matching_place_forbids_it(walk):
-    for shift_m, expected in ((0.4, State.TRACKING), (5.0, State.LOST)):
-        run = Run(walk.frames)
-        run.slam.set_pose(run.results[10].T_map_camera @ from_twist(np.array([0, 0.2, 0, shift_m, 0, 0])))
-        run.feed(later(walk.frames[10:30], 10))
-        assert run.results[-1].state is expected
+@pytest.mark.parametrize("shift_m", [0.4, 5.0])
+def test_a_hint_holds_at_once_and_gives_way_to_the_view(walk, shift_m, caplog):
+    run = Run(walk.frames)
+    hint = run.results[10].T_map_camera @ from_twist(np.array([0, 0.2, 0, shift_m, 0, 0]))
+    run.slam.set_pose(hint)
+    run.feed(later(walk.frames[10:30], 10))
+    first = next(result for result in run.results[60:64] if result.T_map_camera is not None)
+    assert np.abs(first.T_map_camera - hint).max() < 0.2
+    assert first.covariance[3:, 3:].trace() > 0.4
+    assert run.results[-1].T_map_camera == pytest.approx(run.results[29].T_map_camera, abs=0.02)
+    assert ("contradicts the pose" in caplog.text) == (shift_m > 2)
 
 
 def test_laps_of_one_room_stop_adding_to_the_map(lap):

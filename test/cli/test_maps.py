@@ -68,10 +68,10 @@ def test_a_map_can_be_saved_while_lost(walk, tmp_path):
     assert (states[0], states[-1]) == (State.INITIALISING, State.TRACKING)
 
 
-@pytest.mark.parametrize(("shift_m", "expected"), [(0.3, State.TRACKING), (8.0, State.LOST)])
-def test_a_pose_from_the_user_is_believed_only_where_the_view_agrees(walk, shift_m, expected):
+def test_a_pose_from_the_user_holds_from_the_second_frame_on(walk):
     with Slam() as slam:
         poses = [slam.track(frame).T_map_camera for frame in walk.frames[:30]]
-        slam.set_pose(poses[10] @ from_twist(np.array([0, 0, 0, shift_m, 0, 0])))
-        states = [slam.track(frame).state for frame in later(walk.frames[10:30], 10)]
-    assert (states[0], states[-1]) == (State.LOST, expected)
+        slam.set_pose(poses[10] @ from_twist(np.array([0, 0, 0, 0.3, 0, 0])))
+        results = [slam.track(frame) for frame in later(walk.frames[10:30], 10)]
+    assert {result.state for result in results[1:]} == {State.TRACKING}
+    assert results[-1].T_map_camera == pytest.approx(poses[29], abs=0.02)

@@ -10,6 +10,8 @@ from spec_slam.geometry.poses import Array, adjoint, invert, moved_covariance, s
 _EDGES = 4
 # Edges share observations, and a lens's and a reflection's errors repeat from view to view. Adjustment assumes neither.
 _CORRELATION = 3.0
+# Between a robot's visits, what it tracks may have been moved. So its walls may overrule such an edge.
+_MOVED = np.diag(np.repeat([0.02, 0.1], 3) ** 2)
 
 
 def add_edges(world: Map, row: int, step_covariance: Array) -> None:
@@ -35,12 +37,14 @@ def weigh_edges(world: Map, row: int, window: Array, covariance: Array) -> None:
         world.keyframes["T_map_camera"],
         {each: at for at, each in enumerate(window.tolist())},
     )
+    segments = world.keyframes["segment"]
     for edge in np.flatnonzero((edges["second"] == row) & (edges["shared"] >= MIN_SHARED)) if row in slots else ():
         other, jacobian = int(edges["first"][edge]), np.zeros((6, len(window), 6))
         jacobian[:, slots[row]] = np.eye(6)
         if other in slots:
             jacobian[:, slots[other]] = -adjoint(invert(poses[row]) @ poses[other])
         relative = _CORRELATION**2 * jacobian.reshape(6, -1) @ covariance @ jacobian.reshape(6, -1).T
+        relative += _MOVED * (world.keyframes["floor_id"][row] >= 0 and segments[other] != segments[row])
         edges["covariance"][edge] = scaled_covariance(relative, 1 / world.keyframes["scale"][other])
 
 

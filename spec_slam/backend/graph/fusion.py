@@ -30,7 +30,7 @@ class Fusion:
         self._map, self._history, self._smoother, self._has_height = world, history, smoother, has_height
         self._imu, self._segment = ImuInitialiser(), -1
         self._started_ns = self._tried_ns = self._whole_size = 0
-        self._is_inertial = False
+        self._is_inertial, self._complained_in = False, -1
         self.inertial = np.zeros(0, INERTIAL)
         """For the tracker."""
 
@@ -78,7 +78,9 @@ class Fusion:
         else:
             self._smoother.solve_recent(row)
         if self._is_inertial and self._smoother.imu_chi2 > _FAULTY_IMU_CHI2:
-            _log.warning("the IMU no longer agrees with the camera, and is left out until it does")
+            if self._complained_in != self._segment:
+                _log.warning("the IMU no longer agrees with the camera, and is left out until it does")
+            self._complained_in = self._segment
             self._is_inertial, self.inertial = False, self.inertial[:0]
 
     def _note_floor(self, keyframe: Keyframe) -> None:

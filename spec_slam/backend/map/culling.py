@@ -12,6 +12,7 @@ _MAX_WANDER_PX2 = 9.0
 _SAME_POINT_PX, _SAME_RANGE = 2.0, 0.03
 _SAME_VIEW, _SAME_SIGHTS = 0.2, 0.3
 _SHARP_DEPTH_M = 2.0  # in a hall most landmarks are far, but the few near ones carry the scale
+_LOOKS = 3
 _MOST_DEAD_SHARE = 0.2
 
 
@@ -56,7 +57,8 @@ def cull_keyframes(world: Map, history: History, window: int, needed_ids: set[in
         parent = None if keyframes["id"][row] in needed_ids else _redundant_with(world, row)
         if parent is None:
             keyframes["settled"][row] = True
-        else:
+            row, parent = _outdated_look(world, row, needed_ids), row
+        if row >= 0:
             _hand_over_landmarks(world, row)
             hand_over_snapshots(world, row, parent)
             history.retire(row, parent)
@@ -64,8 +66,25 @@ def cull_keyframes(world: Map, history: History, window: int, needed_ids: set[in
         world.compact()
 
 
+def _is_needed(world: Map, rows: Array) -> Array:
+    ids, floor_ids = world.keyframes["id"], world.keyframes["floor_id"]
+    return world.is_held(rows) | np.isin(ids[rows], floor_ids[floor_ids != ids])
+
+
+def _outdated_look(world: Map, row: int, needed_ids: set[int]) -> int:
+    """A view is kept in a few looks, such as by day and by night. Gives the one least recently seen, or -1."""
+    keyframes, poses = world.keyframes, world.keyframes["T_map_camera"]
+    changes = np.linalg.norm((poses - poses[row])[:, :3, 2:] / [1, _SHARP_DEPTH_M], axis=1).sum(1)
+    is_same = (changes < _SAME_VIEW) & keyframes["settled"] & (keyframes["submap"] == keyframes["submap"][row])
+    looks = np.flatnonzero(is_same & (keyframes["segment"] != keyframes["segment"][row]))
+    spare = looks[~_is_needed(world, looks) & ~np.isin(keyframes["id"][looks], list(needed_ids))]
+    if len(np.unique(keyframes["segment"][looks])) < _LOOKS or not len(spare):
+        return -1
+    return int(min(spare.tolist(), key=lambda each: world.covisible(each)[0].max(initial=-1)))
+
+
 def _redundant_with(world: Map, row: int) -> int | None:
-    if world.is_held(np.array(row)) or world.keyframes["floor_id"][row] == world.keyframes["id"][row]:
+    if _is_needed(world, np.array(row)):
         return None
     poses, landmarks = world.keyframes["T_map_camera"], world.landmarks_seen_by(np.array([row]))
     tracked = landmarks[world.landmarks["host"][landmarks] != row]

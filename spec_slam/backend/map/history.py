@@ -16,7 +16,7 @@ class History:
         self._retired = Table(np.dtype([*KEYFRAME_POSE.descr, ("parent", "i8"), ("T_parent_camera", "f8", (4, 4))]))
 
     def retire(self, row: int, parent: int) -> None:
-        """`parent` is settled, so it will not be culled."""
+        """Those that followed this keyframe follow `parent` from now on."""
         keyframes, poses = self._map.keyframes, self._map.keyframes["T_map_camera"]
         columns = {name: keyframes[name][row] for name in KEYFRAME_POSE.names or ()}
         # In the parent's unit of odometry, which stays the same when the map is rescaled.
@@ -25,6 +25,12 @@ class History:
             "scale": columns["scale"] / unit,
             "T_parent_camera": scaled(invert(poses[parent]) @ poses[row], 1 / unit),
         }
+        retired, children = self._retired, self._retired["parent"] == keyframes["id"][row]
+        retired["T_parent_camera"][children] = columns["T_parent_camera"] @ scaled(
+            retired["T_parent_camera"][children], columns["scale"]
+        )
+        retired["scale"][children] *= columns["scale"]
+        retired["parent"][children] = keyframes["id"][parent]
         self._retired.append(1, parent=keyframes["id"][parent], **columns)
         if not self._unbounded and len(self._retired) > 2 * _RECENT:
             self._retired.keep(np.arange(len(self._retired)) >= _RECENT)

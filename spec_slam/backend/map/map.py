@@ -19,6 +19,7 @@ from spec_slam.types.messages import (
     LANDMARK,
     OBSERVATION,
     SEGMENT,
+    WALL_POINT,
     WHEELS,
     Keyframe,
     move_landmarks,
@@ -92,6 +93,7 @@ class Map:
         self.objects, self.sightings = Table(_OBJECT), Table(_SIGHTING)
         self.patches = Table(np.dtype([("keyframe_id", "i8"), *PATCH.descr]))
         self.reflectors, self.edits = (Table(np.dtype([("keyframe_id", "i8"), *SEGMENT.descr])) for _ in range(2))
+        self.walls = Table(np.dtype([("keyframe_id", "i8"), *WALL_POINT.descr]))
         self.shapes: dict[int, bytes] = {}
         self.home: int | None = None
         """The main sub-map of a finished or loaded map. Its frame never moves, since users' goals are given in it."""
@@ -142,6 +144,8 @@ class Map:
             bias=self.keyframes["bias"][-1] if continues else 0,
             **state,
         )
+        walls = keyframe.walls
+        self.walls.append(len(walls), keyframe_id=keyframe.id, position_m=walls["position_m"], rgb=walls["rgb"])
         new = keyframe.new_landmarks.copy()
         move_landmarks(new, T_map_camera, state["scale"])
         columns = {name: new[name] for name in LANDMARK.names or ()}
@@ -234,6 +238,7 @@ class Map:
         keyframes["imu"]["duration_s"][row + 1 : row + 2] = 0
         self.landmarks["host"][self.landmarks["host"] == row] = parent
         self.observations.keep(self.observations["keyframe"] != row)
+        self.walls.keep(self.walls["keyframe_id"] != keyframes["id"][row])
         self.keyframes.keep(np.arange(len(self.keyframes)) != row)
         for column in (edges["first"], edges["second"], self.landmarks["host"], self.observations["keyframe"]):
             column -= column > row

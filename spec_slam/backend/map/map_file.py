@@ -20,7 +20,7 @@ from spec_slam.types.snapshot import content_id
 
 VERSION = 3
 # An older file lacks such a table or column.
-_SINCE_FORMAT = {"snapshots": 2, "objects": 2, "sightings": 2, "patches": 2, "reflectors": 3, "edits": 3}
+_SINCE_FORMAT = {"snapshots": 2, "objects": 2, "sightings": 2, "patches": 2, "reflectors": 3, "edits": 3, "walls": 3}
 _SINCE_FORMAT |= dict.fromkeys((f"edges.{name}" for name in ("T_first_second", "covariance", "log_scale")), 3)
 _SINCE_FORMAT |= dict.fromkeys(
     (
@@ -170,7 +170,7 @@ def _read(database: sqlite3.Connection, version: int) -> Map:
         table.append(facts[_stored(table_name)], **columns)
     world.pictures = _read_blobs(database, "pictures", world.snapshots["id"])
     world.shapes = _read_blobs(database, "shapes", world.objects["shape_id"])
-    followers = world.snapshots, world.sightings, world.patches, world.reflectors, world.edits
+    followers = world.snapshots, world.sightings, world.patches, world.reflectors, world.edits, world.walls
     if not all(np.isin(table["keyframe_id"], world.keyframes["id"]).all() for table in followers):
         raise ValueError("it refers to keyframes that it lacks")
     for rows, table in (
@@ -191,7 +191,6 @@ def _read(database: sqlite3.Connection, version: int) -> Map:
         _add_measurements(world)
     world.depth_offset_per_m = 1e-9 * facts.get("depth_offset_per_gm", 0)
     world.is_grounded = bool(facts.get("grounded"))
-    world.keyframes["settled"][:] = True
     world.compact()
     return world
 

@@ -15,7 +15,8 @@ from spec_slam.uncertainty.trust import slide_px2, trust
 _WORDS = 16
 _MAX_HAMMING = 44
 _COMMON, _COMMON_SHARE = 12, 6 / (1 << 16)  # a word that more landmarks have says nothing about the place
-_MIN_VOTES = 4
+_MIN_VOTES = 3
+SAME_PLACE = 5  # keyframes
 
 
 class PlaceIndex:
@@ -29,8 +30,8 @@ class PlaceIndex:
         """For each word, how many landmarks have it, and the newest of them."""
         self._chains = Table(np.dtype([("older", "i4", _WORDS)]))
 
-    def best_keyframe(self, descriptors: Array, excluded: Array) -> int | None:
-        """The keyframe that saw most of what these descriptors match, leaving out the `excluded` landmarks."""
+    def best_keyframes(self, descriptors: Array, excluded: Array, count: int) -> list[int]:
+        """Keyframes of different places that saw most of these descriptors, leaving out the `excluded` landmarks."""
         if self._numbering != self._map.landmark_numbering:
             self._clear()
         known = self._map.landmarks["descriptor"]
@@ -48,7 +49,12 @@ class PlaceIndex:
         observations = self._map.observations
         votes = trust(slide_px2(self._map.landmarks["evidence"][observations["landmark"][rows]]))
         tally = np.bincount(observations["keyframe"][rows], votes, 1)
-        return int(tally.argmax()) if tally.max() >= _MIN_VOTES else None
+        best: list[int] = []
+        while len(best) < count and tally.max() >= _MIN_VOTES:
+            best.append(int(tally.argmax()))
+            same_place = self._map.covisible(best[-1])[0][:SAME_PLACE]
+            tally[same_place[same_place < len(tally)]] = tally[best[-1]] = 0
+        return best
 
 
 @kernel

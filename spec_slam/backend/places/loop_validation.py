@@ -12,13 +12,14 @@ from spec_slam.backend.graph.edges import edge_lengths_m
 from spec_slam.backend.graph.smoother import Smoother
 from spec_slam.backend.map.map import Map
 from spec_slam.backend.places.loop_closure import close_loop
-from spec_slam.backend.places.verification import Loop, seen_through
+from spec_slam.backend.places.verification import Loop, compare_depths
 from spec_slam.geometry.poses import Array, invert, scaled
 from spec_slam.types.messages import Keyframe
 
 _KEYFRAMES = 16
 _MIN_SOUGHT, _FOUND_SHARE, _SEEN_THROUGH = 40, 0.1, 0.25
-_SAME_VIEWPOINT, _STRIKES, _DECISIVE = 0.2, 2, 250
+_SAME_VIEWPOINT, _STRIKES, _SAME_DEPTH = 0.2, 2, 0.65
+_SAME_DEPTH_WITH_WALLS = 0.5  # a robot's walls are the better witness
 _OF_SUBMAP = ("submap", "metric", "level")
 _STATE = ("id", "T_map_camera", "scale", "covariance", *_OF_SUBMAP)
 
@@ -96,7 +97,10 @@ class LoopValidation:
         seen.keep(submap[seen["keyframe"]] == submap[world.landmarks["host"][seen["landmark"]]])
 
     def _is_absent(self, side: str, on_side: Array, keyframe: Keyframe) -> bool:
-        """True if a side's landmarks are not found where expected, or depth is measured behind them."""
+        """True if a side's landmarks are not found, and depth says that they are not there.
+
+        Light, posters and lenses change, so missing them is not enough, unless there is no depth to ask.
+        """
         world, searches = self._map, self._witnesses[keyframe.id]
         rows = world.landmark_rows(searches.ids[on_side])[0]
         if len(rows) < _MIN_SOUGHT or searches.found[on_side].mean() > _FOUND_SHARE:
@@ -108,12 +112,14 @@ class LoopValidation:
             np.linalg.norm(each - hosts_m, axis=1)
             for each in (T_map_camera[:3, 3], world.landmarks["position_m"][rows])
         )
-        missed = int((step_m < _SAME_VIEWPOINT * range_m).sum())
-        self._strikes[side] += _STRIKES if missed >= _DECISIVE else missed >= _MIN_SOUGHT
-        return (
-            self._strikes[side] >= _STRIKES
-            or seen_through(world, rows, keyframe.features, T_map_camera) > _SEEN_THROUGH
-        )
+        rows = rows[step_m < _SAME_VIEWPOINT * range_m]  # from elsewhere, they may well be hidden
+        if len(rows) < _MIN_SOUGHT:
+            return False
+        depths = compare_depths(world, rows, keyframe.features, T_map_camera)
+        least_same = _SAME_DEPTH_WITH_WALLS if len(keyframe.walls) else _SAME_DEPTH
+        is_elsewhere = 0 < depths.same < least_same or depths.seen_through > _SEEN_THROUGH
+        self._strikes[side] = self._strikes[side] + 1 if is_elsewhere or not keyframe.is_ranged else 0
+        return self._strikes[side] >= _STRIKES
 
     def _leaders(self, old: Array) -> Array:
         """For each keyframe, the one from before the loop that it moves with, or -1. A later segment moves as one."""

@@ -1,23 +1,22 @@
 """Whether a keyframe's features show the place that an older keyframe saw."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.spatial import KDTree
 
 from spec_slam.backend.map.map import Map
 from spec_slam.backend.map.segments import are_misplaced_images
+from spec_slam.backend.places.index import SAME_PLACE
 from spec_slam.geometry.poses import Array, invert, transform
 from spec_slam.solvers.matching import Location, locate
-from spec_slam.types.messages import Keyframe
 from spec_slam.uncertainty.trust import slide_px2, trust
 
-_NEIGHBOURS = 5
-_MIN_SUPPORT = 12.0
+_MIN_SUPPORT = 8.0
+_FURNITURE_M, _MOVABLE_WORTH = 1.0, 0.5
 _MIN_DEPTH_AGREEMENT, _MAX_SEEN_THROUGH = 0.7, 0.15
-# Between sub-maps, odometry cannot say whether the place is within reach, so the view must say more.
-_LOOP_COVERAGE, _JOINING_COVERAGE = 0.5, 0.7
+_PART_M, _LEAST_PARTS = 0.5, 8
 _CELLS_ACROSS, _BUSY_CELL = 6, 8
 
 
@@ -33,43 +32,66 @@ class Loop:
     """The keyframe's, of landmarks on the partner's side."""
     support: float
     """Inliers, each counted by its trust."""
+    coverage: float
+    """Of the parts of the view where the map has trusted landmarks, the share in which some were found."""
+    same_depth: float
+    """Of the map's landmarks in view, found or not, the share that lie at the depth now measured. 0 without depth."""
 
     def rows(self, world: Map) -> tuple[int, int]:
         return world.keyframe_row(self.keyframe_id), world.keyframe_row(self.partner_id)
 
 
-def verify(world: Map, row: int, partner: int, keyframe: Keyframe, connected: Array) -> Loop | None:
-    features = keyframe.features
+class Query(NamedTuple):
+    """What recognition needs of a keyframe."""
+
+    features: Array
+    typical_depth: float
+    """In the map's unit."""
+    is_ranged: bool
+
+
+def verify(world: Map, row: int, partner: int, query: Query, connected: Array) -> Loop | None:
+    features = query.features
     candidates = np.setdiff1d(
-        world.landmarks_seen_by(world.covisible(partner)[0][:_NEIGHBOURS]), connected, assume_unique=True
+        world.landmarks_seen_by(world.covisible(partner)[0][:SAME_PLACE]), connected, assume_unique=True
     )
-    location = locate(features, world.landmarks["descriptor"][candidates], world.landmarks["position_m"][candidates])
-    if location is None or location.depth_agreement < _MIN_DEPTH_AGREEMENT:
+    # What stands on the floor gets moved, and then matches well at the wrong place.
+    heights_m = world.landmarks["position_m"][candidates, 2] - world.keyframes["T_map_camera"][partner, 2, 3]
+    heights_m += world.keyframes["T_base_camera"][partner, 2, 3]
+    is_movable = (heights_m < _FURNITURE_M) & (world.keyframes["floor_id"][partner] >= 0)
+    for sought in (candidates[~is_movable], candidates)[: 1 + is_movable.any()]:
+        location = locate(features, world.landmarks["descriptor"][sought], world.landmarks["position_m"][sought])
+        if (
+            location is not None
+            and location.depth_agreement >= _MIN_DEPTH_AGREEMENT
+            and len(location.features) >= _MIN_SUPPORT
+        ):
+            break
+    else:
         return None
+    worth, candidates = _MOVABLE_WORTH if len(sought) > (~is_movable).sum() else 1.0, sought
     landmarks = candidates[location.landmarks]
-    joins = world.keyframes["submap"][row] != world.keyframes["submap"][partner]
     is_real = ~are_misplaced_images(world, landmarks, location.T_world_camera[:3, 3])
-    support = float(trust(slide_px2(world.landmarks["evidence"][landmarks])) @ is_real)
-    if (
-        support < _MIN_SUPPORT
-        or seen_through(world, candidates, features, location.T_world_camera) > _MAX_SEEN_THROUGH
-        or _coverage(world, candidates, features, location) < (_JOINING_COVERAGE if joins else _LOOP_COVERAGE)
-    ):
+    support = worth * float(trust(slide_px2(world.landmarks["evidence"][landmarks])) @ is_real)
+    depths = compare_depths(world, candidates, features, location.T_world_camera)
+    if support < _MIN_SUPPORT or depths.seen_through > _MAX_SEEN_THROUGH:
         return None
     T_partner_camera = invert(world.keyframes["T_map_camera"][partner]) @ location.T_world_camera
-    scale_factor = 1.0 if keyframe.is_ranged else _scale_factor(world, row, landmarks, location.T_world_camera)
+    scale_factor = 1.0 if query.is_ranged else _scale_factor(world, row, landmarks, location.T_world_camera)
     if scale_factor is None:
         return None
     observations = features["observation"][location.features]
     observations["id"] = world.landmarks["id"][landmarks]
     return Loop(
-        keyframe.id,
+        int(world.keyframes["id"][row]),
         int(world.keyframes["id"][partner]),
         T_partner_camera,
         location.covariance,
         scale_factor,
         observations,
         support,
+        _coverage(world, candidates, features, location),
+        depths.same,
     )
 
 
@@ -84,25 +106,34 @@ def _scale_factor(world: Map, row: int, landmarks: Array, T_map_camera: Array) -
     return float(np.median(theirs[near, 2] / ours[nearest[near], 2])) if near.sum() >= 8 else None
 
 
-def seen_through(world: Map, landmarks: Array, features: Array, T_map_camera: Array) -> float:
-    """The share of the landmarks in view where the camera now sees something well behind them."""
+class Depths(NamedTuple):
+    """Shares of the landmarks in view. The rest are hidden by something nearer."""
+
+    same: float
+    seen_through: float
+
+
+def compare_depths(world: Map, landmarks: Array, features: Array, T_map_camera: Array) -> Depths:
+    """Each landmark against the readings around its place in the view."""
     seen = features["observation"]
     seen = seen[seen["inverse_depth_weight_m"] > 0]
     points = transform(invert(T_map_camera), world.landmarks["position_m"][landmarks])
-    points = points[np.linalg.norm(world.landmarks["spread_m"][landmarks], axis=1) < 0.05 * points[:, 2]]
+    is_sound = trust(slide_px2(world.landmarks["evidence"][landmarks])) > 0.5
+    points = points[is_sound & (np.linalg.norm(world.landmarks["spread_m"][landmarks], axis=1) < 0.05 * points[:, 2])]
     distance, nearest = KDTree(seen["ray"]).query(
         points[:, :2] / points[:, 2:], 3, distance_upper_bound=20 / world.focal_px
     )
     near = np.isfinite(distance[:, -1])
-    behind = seen["inverse_depth_per_m"][nearest[near]].max(1) * points[near, 2] < 0.8
-    return float(behind.mean()) if len(behind) else 0.0
+    nearness = seen["inverse_depth_per_m"][nearest[near]] * points[near, 2:]
+    # Each part of the scene counts alike. What is hidden from close by, as by a person, says nothing.
+    _, cells, counts = np.unique(np.floor(points[near] / _PART_M), axis=0, return_inverse=True, return_counts=True)
+    weights = (nearness.min(1) < 2) / counts[cells]
+    same, behind = weights @ (np.abs(nearness - 1).min(1) < 0.1), weights @ (nearness.max(1) < 0.8)
+    return Depths(same / max(weights.sum(), 1), behind / max(weights.sum(), _LEAST_PARTS))
 
 
 def _coverage(world: Map, landmarks: Array, features: Array, location: Location) -> float:
-    """Of the parts of the view where the map has trusted landmarks, the share in which some were found.
-
-    The same poster in another room matches well, but only where it hangs.
-    """
+    """The same poster in another room matches well, but only where it hangs."""
     rays = features["observation"]["ray"]
     points = transform(invert(location.T_world_camera), world.landmarks["position_m"][landmarks])
     weights = trust(slide_px2(world.landmarks["evidence"][landmarks])) * (points[:, 2] > 0)

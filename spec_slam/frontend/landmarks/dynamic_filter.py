@@ -7,13 +7,14 @@ from scipy.spatial.distance import cdist
 
 from spec_slam.frontend.image.prepared_frame import PreparedFrame
 from spec_slam.frontend.landmarks.patch_search import Search, search
-from spec_slam.geometry.poses import Array, invert, view_change_rad
+from spec_slam.geometry.camera import points_at
+from spec_slam.geometry.poses import Array, invert, transform, view_change_rad
 from spec_slam.solvers.matching import nearest_distances
 
 _FRAMES, _MUCH_THE_SAME_RAD = 4, 0.08
 _BORDER_PX = 12
 _FAINT = 5.0  # grey levels over three pixels, in a patch's weaker direction
-_DISPLACED_PX, _SIGMAS = 0.5, 3.0
+_DISPLACED_PX, _SIGMAS, _SAME_INVERSE_DEPTH_PER_M = 0.5, 3.0, 0.015
 _NEIGHBOUR_RAD, _NEIGHBOUR_RATIO = 0.14, 0.2
 _MAX_DYNAMIC_SHARE, _STATIC_PRIOR = 0.5, 0.5
 _MEMORY_NS, _SAME_CORNER_BITS = 2_000_000_000, 32
@@ -41,7 +42,12 @@ class DynamicFilter:
         confirmed = _is_in_place(seen, prepared.noise.pixel_sigma_px)
         was_in_view = earlier.camera.contains(seen.guesses, _BORDER_PX)
         displaced = ~confirmed & (was_in_view | self._match_known_dynamic(prepared, landmarks["descriptor"]))
-        still = _vote(landmarks["position_m"], displaced * _texture_strength(landmarks["patch"]), confirmed | displaced)
+        has_moved = _range_has_changed(
+            prepared, earlier, landmarks["position_m"], invert(T_odom_earlier) @ T_odom_camera
+        )
+        suspect = np.maximum(displaced * _texture_strength(landmarks["patch"]), has_moved)
+        confirmed, displaced = confirmed & ~has_moved, displaced | has_moved
+        still = _vote(landmarks["position_m"], suspect, confirmed | displaced)
         self._known_dynamic.append((prepared.frame.stamp_ns, landmarks["descriptor"][displaced & ~still]))
         return still, confirmed
 
@@ -69,6 +75,17 @@ def _is_in_place(seen: Search, sigma_px: float) -> Array:
     offset_px -= along * np.clip((offset_px * along).sum(1, keepdims=True), -length_px, length_px)
     allowed_px2 = _DISPLACED_PX**2 + _SIGMAS**2 * sigma_px**2 + 4 * seen.variance_px2
     return seen.found & ((offset_px**2).sum(1) < allowed_px2)
+
+
+def _range_has_changed(now: PreparedFrame, earlier: PreparedFrame, points: Array, T_earlier_now: Array) -> Array:
+    """Somebody who walks ahead hardly moves in the image, but keeps their distance when they should come nearer."""
+    if not now.depth.every_frame:
+        return np.zeros(len(points), bool)
+    here = now.depth.planes(rays := points[:, :2] / points[:, 2:])
+    moved = transform(T_earlier_now, points_at(rays, 1 / np.maximum(here.inverse_depth_per_m, 1e-3)))
+    there = earlier.depth.planes(moved[:, :2] / moved[:, 2:])
+    misfit_per_m = np.abs(there.inverse_depth_per_m - 1 / moved[:, 2])
+    return (here.support > 0) & (there.support > 0) & (misfit_per_m > _SAME_INVERSE_DEPTH_PER_M * (1 + 1 / moved[:, 2]))
 
 
 def _texture_strength(patches: Array) -> Array:

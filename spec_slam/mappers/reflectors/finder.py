@@ -11,7 +11,7 @@ from spec_slam.mappers.reflectors import glints, second_layer, verdict
 from spec_slam.mappers.reflectors.openings import Opening, find_openings
 from spec_slam.mappers.reflectors.second_layer import View
 from spec_slam.mappers.reflectors.sills import sample_sill
-from spec_slam.mappers.reflectors.walls import RANGE_M, WallPlan, WallScan
+from spec_slam.solvers.wall_plan import RANGE_M, WallPlan, WallScan
 from spec_slam.types.messages import SEGMENT
 from spec_slam.types.segments import UNDECIDED
 from spec_slam.types.snapshot import Snapshot
@@ -31,7 +31,9 @@ class Clues(NamedTuple):
     def of(cls, snapshot: Snapshot, down: Array, camera_height_m: float) -> "Clues":
         view = View.of(snapshot)
         return cls(
-            WallScan.of(snapshot, view.inverse_depth_per_m, down, camera_height_m),
+            WallScan.of(
+                snapshot.rays()[::2], view.inverse_depth_per_m[::2], snapshot.noise_per_m, down, camera_height_m
+            ),
             view.marks(down, camera_height_m),
             glints.bright_spots(view.grey, snapshot.camera, down),
         )

@@ -10,7 +10,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
 from spec_slam.geometry.poses import Array
-from spec_slam.mappers.reflectors.walls import WallPlan
+from spec_slam.solvers.wall_plan import WallPlan
 
 REACH_M = 16.0
 _NARROWEST_M, _WIDEST_M = 0.4, 4.5

@@ -2,6 +2,7 @@
 
 from collections import deque
 
+import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from geometry_msgs.msg import PoseWithCovarianceStamped
 from rclpy.clock import Clock
@@ -24,6 +25,7 @@ from spec_slam.runtime.warnings import Warnings
 from spec_slam.session.session import Session
 from spec_slam.session.warm_up import warm_up_tracker
 from spec_slam.types.findings import Finding
+from spec_slam.types.hint import Hint
 from spec_slam.types.materials import ShinyPatches
 from spec_slam.types.messages import FrameNote, Keyframe
 from spec_slam.types.objects import Examination, ObjectReport
@@ -105,7 +107,10 @@ class BackendNode(SlamNode):
             )
             return
         self.get_logger().info("received a pose, at x {:.2f} y {:.2f}".format(*T_map_body[:2, 3]))
-        self._map_session.hint(T_map_body @ invert(self._T_camera_body))
+        x_m2, y_m2, yaw_rad2 = np.nan_to_num(message.pose.covariance[[0, 7, 35]]).clip(0, 100)
+        has_frames = self._stamp_ns > 0  # until then, the mounting is unknown here
+        pose = T_map_body @ invert(self._T_camera_body) if has_frames else T_map_body
+        self._map_session.hint(Hint(pose, max(x_m2, y_m2) ** 0.5, yaw_rad2**0.5, is_of_base=not has_frames))
         self._end_segment()
 
     def _on_new_map(self) -> None:

@@ -1,4 +1,4 @@
-"""The tall, still things in the floor plan: walls, pillars and posts. Each snapshot gives one planar scan of them."""
+"""The tall, still things in the floor plan: walls, pillars and posts. Each view gives one planar scan of them."""
 
 from collections.abc import Sequence
 from itertools import compress
@@ -9,12 +9,11 @@ from scipy.ndimage import minimum_filter1d
 from scipy.spatial import KDTree
 
 from spec_slam.geometry.poses import Array, transform
-from spec_slam.types.snapshot import Snapshot
 
 RANGE_M, CELL_M = 5.0, 0.05
 _BAND_M = 1.0, 2.2  # above most furniture, and beneath lintels
-_LEAST_PX, _AGREEING = 4, 0.6
-_TANGENT_COLUMNS = 8
+_LEAST_PX, _AGREEING = 3, 0.6
+_TANGENT_POINTS, _BESIDE_RAD = 45, 0.01
 
 
 class WallScan(NamedTuple):
@@ -25,8 +24,8 @@ class WallScan(NamedTuple):
     noise_per_m: float
 
     @classmethod
-    def of(cls, snapshot: Snapshot, inverse: Array, down: Array, camera_height_m: float) -> "WallScan":
-        rays, inverse = snapshot.rays()[::2], inverse[::2]
+    def of(cls, rays: Array, inverse: Array, noise_per_m: float, down: Array, camera_height_m: float) -> "WallScan":
+        """From a grid of rays, and the inverse depth along each."""
         rise = -(rays @ down.astype(np.float32))
         reach_m = np.where(inverse > 0, 1 / np.maximum(inverse, 1e-3), RANGE_M)
         heights_m = camera_height_m + rise * np.minimum(reach_m, RANGE_M)
@@ -34,10 +33,10 @@ class WallScan(NamedTuple):
         counts, columns = in_band.sum(0), np.arange(inverse.shape[1])
         rows = np.argsort(np.where(in_band, inverse, np.inf), axis=0)[counts // 2, columns]
         middle = inverse[rows, columns]
-        agreeing = (in_band & (np.abs(inverse - middle) < 0.1 * middle + 3 * snapshot.noise_per_m)).sum(0)
+        agreeing = (in_band & (np.abs(inverse - middle) < 0.1 * middle + 3 * noise_per_m)).sum(0)
         known = (counts >= _LEAST_PX) & ((agreeing > _AGREEING * counts) | (middle < 1 / RANGE_M))
         depth_m = 1 / np.maximum(middle, 0.5 / RANGE_M)
-        return cls((rays[rows, columns] * depth_m[:, None])[known], snapshot.noise_per_m)
+        return cls((rays[rows, columns] * depth_m[:, None])[known], noise_per_m)
 
 
 class WallPlan:
@@ -61,6 +60,14 @@ class WallPlan:
             near = np.array(tree.query_ball_point(scan.origin_m, RANGE_M), int)
             votes[:, near] += scan.votes(points_m[near])
         return votes
+
+    def outlines_m(self, margin_m: float) -> list[Array]:
+        """For each scan, a polygon of free space that keeps this far from what it hit."""
+        outlines_m = []
+        for scan in self._scans:
+            reach_m = np.clip(minimum_filter1d(scan.ranges_m, 5) - margin_m, 0, RANGE_M)
+            outlines_m.append(scan.origin_m + np.vstack([scan.offsets_m * (reach_m / scan.ranges_m)[:, None], [0, 0]]))
+        return outlines_m
 
     def directions_rad(self) -> list[float]:
         """Those along which many walls run, up to a quarter turn."""
@@ -100,10 +107,12 @@ class _Polar(NamedTuple):
         bearings_rad, ranges_m = np.angle(flat / self.heading), np.abs(flat)
         at = self.bearings_rad.searchsorted(bearings_rad).clip(max=len(self.ranges_m) - 1)
         in_view, margin_m = (
-            np.abs(self.bearings_rad[at] - bearings_rad) < 0.01,
+            np.abs(self.bearings_rad[at] - bearings_rad) < _BESIDE_RAD,
             CELL_M + 2 * self.noise_per_m * ranges_m**2,
         )
-        nearest_m = minimum_filter1d(self.ranges_m, 7)[at]  # so that a ray beside a post does not clear it
+        nearest_m = minimum_filter1d(self.ranges_m, len(self.ranges_m) // 60 | 3)[
+            at
+        ]  # so that a ray beside a post does not clear it
         is_hit = np.minimum(np.abs(self.ranges_m[at] - ranges_m), np.abs(nearest_m - ranges_m)) < margin_m
         return in_view & np.array([is_hit, nearest_m > ranges_m + 2 * margin_m])
 
@@ -111,8 +120,9 @@ class _Polar(NamedTuple):
 def _tangents(points_m: Array) -> Array:
     """The directions of a scan's straight stretches, sampled evenly along them."""
     flat = points_m @ [1, 1j]
-    lengths_m = np.abs(np.diff(flat[::_TANGENT_COLUMNS], prepend=flat[:1])).cumsum()
-    flat = flat[::_TANGENT_COLUMNS][np.unique(lengths_m // 0.25, return_index=True)[1]]
+    flat = flat[:: len(flat) // _TANGENT_POINTS + 1]
+    lengths_m = np.abs(np.diff(flat, prepend=flat[:1])).cumsum()
+    flat = flat[np.unique(lengths_m // 0.25, return_index=True)[1]]
     before, after = flat[1:-1] - flat[:-2], flat[2:] - flat[1:-1]
     is_straight = (np.abs(np.angle(after * before.conj())) < 0.15) & (np.abs(before + after) < 1.2)
     return np.angle(before + after)[is_straight] % (np.pi / 2)
