@@ -14,6 +14,8 @@
       colour_topic: ""
       # The bag's depth topic. Empty: find it.
       depth_topic: ""
+      # Further live cameras, by their topics' prefixes, such as `rear/rear`. A bag's are found.
+      more_cameras: ""
       # Use wheel odometry, if there is any.
       wheels: true
       # The wheels' nav_msgs/Odometry. Empty: find it.

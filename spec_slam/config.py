@@ -31,6 +31,9 @@ class InputConfig:
     mask: str = _setting("", "An image that is black where the camera's view is not to be tracked.")
     colour_topic: str = _setting("", "The image topic of a bag with several cameras. Empty: find it.")
     depth_topic: str = _setting("", "The bag's depth topic. Empty: find it.")
+    more_cameras: str = _setting(
+        "", "Further live cameras, by their topics' prefixes, such as `rear/rear`. A bag's are found."
+    )
     wheels: bool = _setting(True, "Use wheel odometry, if there is any.")
     wheel_topic: str = _setting("", "The wheels' nav_msgs/Odometry. Empty: find it.")
     png_depth_per_m: float = _setting(

@@ -19,13 +19,13 @@ from spec_slam.backend.map.materials import note_patches
 from spec_slam.backend.map.objects import drop_duplicates, note_examination, note_object
 from spec_slam.backend.map.segments import note_reflectors, reflectors_near
 from spec_slam.backend.map.snapshots import keep_snapshot
-from spec_slam.backend.places.loop_closure import add_loop_edge, close_loop
+from spec_slam.backend.places.loop_closure import close_loop, correct_by_walls, tie_to_rig
 from spec_slam.backend.places.loop_detection import LoopDetector
 from spec_slam.backend.places.loop_validation import LoopValidation, Searches
 from spec_slam.backend.places.placement import Placement
 from spec_slam.backend.places.verification import Query
 from spec_slam.config import Config
-from spec_slam.geometry.poses import Array, invert, moved_covariance, scaled, transform, view_change_rad
+from spec_slam.geometry.poses import Array, invert, moved_covariance, scaled, transform
 from spec_slam.types.findings import Finding
 from spec_slam.types.frame import is_above_floor
 from spec_slam.types.hint import Hint
@@ -40,7 +40,6 @@ _log = logging.getLogger(__name__)
 
 _LOCAL_KEYFRAMES, _LOCAL_LANDMARKS = 24, 3000
 _LOCAL_HALF_ANGLE_RAD = 1.3
-_WALL_RANGE_M, _WALL_DRIFT_RAD = 5.0, 0.012
 _CALIBRATING_COUNTS = 3, 5, 9, 17  # keyframes
 _SWEEP_BLOCK, _FINAL_BLOCK = 16, 160  # keyframes
 # A wide kernel first, so that neither side of a loop is rejected as outliers.
@@ -60,6 +59,8 @@ class Backend:
         self._count, self._is_stereo = 0, False
         self._sweep: list[Array] = []
         """Blocks of keyframe ids that await adjustment after a loop."""
+        self._newest: dict[int, tuple[int, int]] = {}
+        """Each camera's last keyframe and segment."""
         self.loops: list[tuple[int, int]] = []
 
     def process(self, keyframe: Keyframe) -> MapUpdate:
@@ -68,11 +69,15 @@ class Backend:
         searches = Searches.of(world, keyframe) if self._validations else None
         row = world.insert(keyframe)
         if len(keyframe.snapshot) and not world.frozen:
-            keep_snapshot(world, keyframe.id, keyframe.snapshot.tobytes())
+            keep_snapshot(world, keyframe.id, keyframe.camera_number, keyframe.snapshot.tobytes())
         if searches:
             self._review_loops(keyframe, searches)
-        self._placement.note(row, keyframe)
+        self._newest[keyframe.camera_number] = keyframe.id, keyframe.segment
+        if not keyframe.camera_number:
+            self._placement.note(row, keyframe)
+            self._detector.note(keyframe)
         add_edges(world, row, keyframe.covariance)
+        tie_to_rig(world, self._smoother, keyframe)
         neighbourhood = self._neighbourhood(row)
         if not self._is_validating(keyframe):  # a merge cannot be undone
             culling.merge_duplicates(world, row)
@@ -89,7 +94,7 @@ class Backend:
             self._seek_loop(row, keyframe, neighbourhood)
         is_settled = not (self._is_validating(keyframe) or self._detector.is_undecided)
         self._fusion.update(may_move=not (self._detector.is_undecided or self._placement.is_provisional))
-        if is_settled and not self._placement.is_provisional:
+        if is_settled and not (self._placement.is_provisional or keyframe.camera_number):
             self._ground.update()
         is_placed = world.keyframes["submap"][row] == world.main_submap() and world.keyframes["metric"][row]
         if is_placed and not world.is_grounded and is_above_floor(keyframe.T_base_camera):
@@ -100,7 +105,7 @@ class Backend:
         self._main = world.main_submap()
         if is_settled and not self._sweep:  # views are compared once their poses are final
             needed_ids = self._detector.needed_ids.union(
-                self._fusion.needed_ids, *(each.needed_ids for each in self._validations)
+                self._fusion.needed_ids, self._waiting_ids(), *(each.needed_ids for each in self._validations)
             )
             culling.cull_keyframes(world, self._history, self._config.window, needed_ids)
         return update
@@ -153,9 +158,18 @@ class Backend:
         shown = world.landmarks["alive"] & (world.keyframes["submap"][world.landmarks["host"]] == world.main_submap())
         return world.landmarks["position_m"][shown], trust(slide_px2(world.landmarks["evidence"][shown]))
 
+    def _waiting_ids(self) -> set[int]:
+        """Another camera's next keyframe will follow on from its last."""
+        return {keyframe_id for keyframe_id, _ in self._newest.values()}
+
     def _can_fit_offset(self) -> bool:
         """It changes the scale, so no keyframe but the anchor may be held."""
-        return self._is_stereo and self.map.home is None and bool(self.map.keyframes["ranged"].all())
+        return (
+            self._is_stereo
+            and len(self._newest) == 1
+            and self.map.home is None
+            and bool(self.map.keyframes["ranged"].all())
+        )
 
     def _depth_offset_per_m(self, keyframe: Keyframe) -> float:
         """A loaded map's is for the camera that made it."""
@@ -184,15 +198,20 @@ class Backend:
     def _seek_loop(self, row: int, keyframe: Keyframe, neighbourhood: Array) -> None:
         world, connected = self.map, self.map.landmarks_seen_by(neighbourhood)
         query = Query(keyframe.features, keyframe.typical_depth * world.keyframes["scale"][row], keyframe.is_ranged)
-        self._detector.note(keyframe)
         loop, is_apart = (
             self._detector.detect(row, query, connected),
             world.keyframes["submap"][row] != world.main_submap(),
         )
+        if loop is None and keyframe.camera_number:
+            return
         if loop is None and not is_apart:
             self._follow_walls(row, keyframe)
         elif loop := loop or self._placement.search(row, keyframe):
-            self._validations.append(LoopValidation(world, self._smoother, loop, neighbourhood, connected))
+            self._validations.append(
+                LoopValidation(
+                    world, self._smoother, loop, neighbourhood, connected, [each for _, each in self._newest.values()]
+                )
+            )
             self.loops.append((loop.keyframe_id, loop.partner_id))
             self._adjust_window(row)
             propagate_covariance(world, row)
@@ -200,10 +219,8 @@ class Backend:
     def _follow_walls(self, row: int, keyframe: Keyframe) -> None:
         """They keep a robot in place where it sees no known landmarks, as when it faces the other way."""
         edge, is_contradicted = self._placement.follow(row, keyframe)
-        if edge and add_loop_edge(self.map, edge):
-            poses, (_, partner) = self.map.keyframes["T_map_camera"], edge.rows(self.map)
-            if view_change_rad(poses[partner] @ edge.T_partner_camera, poses[row], _WALL_RANGE_M) > _WALL_DRIFT_RAD:
-                self._smoother.solve_all(row)
+        if edge:
+            correct_by_walls(self.map, self._smoother, edge)
         elif is_contradicted and (own := [each for each in self._validations if each.is_seen_by(keyframe)]):
             self._undo(own[-1])
 
@@ -261,7 +278,7 @@ class Backend:
             scale=scale,
             depth_offset_per_m=self._depth_offset_per_m(keyframe),
             wheel_scale=float(1 + self._smoother.calibration[WHEEL_SCALE]),
-            inertial=self._fusion.inertial,
+            inertial=self._fusion.inertial[: not keyframe.camera_number],
             T_map_odom=world.T_map_odom(row),
             covariance=moved_covariance(scaled(keyframe.T_odom_camera, scale), covariance),
             held=world.landmarks.take(rows[held], PLACEMENT),
@@ -278,7 +295,11 @@ class Backend:
             np.unique(np.concatenate([self._neighbourhood(each) for each in (row, *partners)]))
         )
         points = transform(invert(world.keyframes["T_map_camera"][row]), world.landmarks["position_m"][rows])
-        rows = rows[points[:, 2] > np.cos(_LOCAL_HALF_ANGLE_RAD) * np.linalg.norm(points, axis=1)]
+        is_ahead = points[:, 2] > np.cos(_LOCAL_HALF_ANGLE_RAD) * np.linalg.norm(points, axis=1)
+        # Sought from behind, a landmark would be missed until it was culled.
+        first_sights = world.landmarks["spread_m"][rows] @ world.keyframes["T_map_camera"][row, :3, :3]
+        is_from_behind = (first_sights * points).sum(1) < 0
+        rows = rows[is_ahead & ~is_from_behind]
         in_use = np.isin(rows, world.landmarks_seen_by(np.array([row])))
         return np.sort(rows[np.lexsort((-world.landmarks["evidence"]["hits"][rows], ~in_use))[:_LOCAL_LANDMARKS]])
 

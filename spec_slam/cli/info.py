@@ -33,7 +33,7 @@ def execute(arguments: Namespace) -> int:
         print("Streams")
         for name, stamps_ns in streams.items():
             print(f"  {name}  {_timing(name, stamps_ns, next(iter(streams.values())), problems.messages)}")
-        frames = list(islice(recording.frames(), _SAMPLED_FRAMES))
+        frames = list(islice(recording.main_frames(), _SAMPLED_FRAMES))
         if not frames:
             raise InputError("no frame can be read")
         print("A run would use", *_rig(recording.sensor, frames), sep="\n  ")

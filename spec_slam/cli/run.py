@@ -3,7 +3,6 @@
 import time
 from argparse import Namespace
 from collections.abc import Iterator
-from itertools import islice
 from threading import Event
 from typing import Any
 
@@ -35,7 +34,7 @@ def execute(arguments: Namespace) -> int:
     # While tracking, a signal only asks to stop, so that the frame in hand ends cleanly.
     with Slam(config, arguments.out) as slam, on_stop(lambda _: stop.set()):
         try:
-            track_all(slam, islice(recording.frames(), arguments.max_frames), count, recording.name, stop)
+            track_all(slam, _first(recording.frames(), arguments.max_frames), count, recording.name, stop)
         except InputError as error:
             failure = error
         seconds = round(time.perf_counter() - began_s, 2)
@@ -76,8 +75,19 @@ def track_all(slam: Slam, frames: Iterator[Frame], count: int, name: str, stop: 
         for frame in read_ahead(frames):
             if stop and stop.is_set():
                 break
-            bar.set_postfix_str(slam.track(frame).state, refresh=False)
-            bar.update()
+            state = slam.track(frame).state
+            if not frame.camera_number:
+                bar.set_postfix_str(state, refresh=False)
+                bar.update()
+
+
+def _first(frames: Iterator[Frame], count: int | None) -> Iterator[Frame]:
+    """Only the main camera's are counted."""
+    taken = 0
+    for frame in frames:
+        yield frame
+        if (taken := taken + (not frame.camera_number)) == count:
+            return
 
 
 def _interrupt(_: int) -> None:

@@ -37,9 +37,9 @@ def execute(arguments: Namespace) -> int:
     def from_recordings() -> Iterator[Array]:
         for recording in recordings:
             with Slam(config) as slam:
-                track_all(slam, recording.frames(), recording.frame_count, recording.name)
+                track_all(slam, recording.main_frames(), recording.frame_count, recording.name)
                 trajectory = slam.finish().trajectory
-            yield from recorded_samples(recording.frames(), trajectory)
+            yield from recorded_samples(recording.main_frames(), trajectory)
 
     with training_folder(arguments):
         sample_sets = [stored(from_recordings(), _MOST_RECORDED_SAMPLES, out / "recorded.bin")] if recordings else []

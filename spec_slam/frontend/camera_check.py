@@ -22,6 +22,7 @@ class CameraCheck:
     def __init__(self, motion: MotionModel) -> None:
         self._motion, self._fault = motion, ""
         self._last: Frame | None = None
+        self._was_repeat = False
         self._is_frozen, self._is_outvoted, self._frozen_ns = False, False, 0
         self._rest: tuple[Frame, Array] | None = None
         """Since when the wheels have stood, and the pose then."""
@@ -34,12 +35,13 @@ class CameraCheck:
             and np.array_equal(frame.image[::16], last.image[::16])
             and np.array_equal(frame.image, last.image)
         )
+        was_repeat, self._was_repeat = self._was_repeat, is_repeat
         if last is None or not is_repeat or np.ptp(frame.image[::8, ::8]) == 0:
             self._is_frozen = False
         elif not self._is_frozen:
             if (step := self._motion.wheels.step(last, frame)) is not None and self._motion.wheels.are_trusted:
                 self._is_frozen = view_change_rad(np.eye(4), step) > _STILL_RAD
-            else:
+            elif not was_repeat:  # between equal images, a speed is only noise
                 self._is_frozen = self._motion.speed_at(last) > _MOVING_RAD_S
         elif frame.stamp_ns - self._frozen_ns > _REST_NS // 4:
             self._report("the camera repeats one image while it moves; it is left out until the image changes")

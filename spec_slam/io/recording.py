@@ -27,6 +27,10 @@ class Recording(ABC):
     def frames(self) -> Iterator[Frame]:
         """From the start each time, in constant memory."""
 
+    def main_frames(self) -> Iterator[Frame]:
+        """Without those of a robot's further cameras."""
+        return (frame for frame in self.frames() if not frame.camera_number)
+
     def streams(self) -> dict[str, Array]:
         """The stamps of each, in nanoseconds. The images come first."""
         return {"images": np.array([frame.stamp_ns for frame in self.frames()])}

@@ -1,7 +1,8 @@
 """Topic names. All are relative, so that a namespace moves them together."""
 
+CAMERA_PREFIX = "camera/camera"
 CAMERA = {
-    name: f"camera/camera/{topic}"
+    name: f"{CAMERA_PREFIX}/{topic}"
     for name, topic in {
         "colour": "color/image_raw",
         "colour_info": "color/camera_info",

@@ -9,7 +9,7 @@ from spec_slam.backend.process import LocalBackend
 from spec_slam.config import Config
 from spec_slam.errors import ConfigError
 from spec_slam.frontend.result import TrackResult
-from spec_slam.frontend.tracker import Tracker
+from spec_slam.frontend.rig import Rig
 from spec_slam.geometry.poses import Array
 from spec_slam.io.images import read_mask
 from spec_slam.io.output import set_aside, writing_to
@@ -51,8 +51,8 @@ class Slam(Session):
         self._frames_since_question: int | None = None
         try:
             first_id = self._call("load", Path(config.map.path).expanduser()) if config.map.path else 0
-            self._tracker = Tracker(config, first_id, founds_map=not first_id, mask=read_mask(config.input.mask))
-            self._notes = NoteTaker(self._tracker)
+            self._rig = Rig(config, first_id, founds_map=not first_id, mask=read_mask(config.input.mask))
+            self._notes = NoteTaker(self._rig.main)
         except BaseException:
             self.close()
             raise
@@ -60,9 +60,10 @@ class Slam(Session):
     def track(self, frame: Frame) -> TrackResult:
         self._check_open()
         began_s = time.perf_counter()
-        result = self._tracker.track(frame)
-        self.run_log.add(self._notes.note(frame, result, time.perf_counter() - began_s))
-        self._log_poses(result)
+        result = self._rig.track(frame)
+        if not frame.camera_number:
+            self.run_log.add(self._notes.note(frame, result, time.perf_counter() - began_s))
+            self._log_poses(result)
         self._confer(result.keyframe)
         if result.keyframe is not None and result.T_map_camera is None:
             self._take_update()  # the place may be known now
@@ -71,7 +72,7 @@ class Slam(Session):
     def set_pose(self, T_map_camera: Array, sigma_m: float = SIGMA_M, sigma_rad: float = SIGMA_RAD) -> None:
         """Says where the camera is. That holds from the next frames on, until the view refines or contradicts it."""
         self._call("hint", Hint(T_map_camera, sigma_m, sigma_rad))
-        self._tracker.forget_place()
+        self._rig.forget_place()
 
     def save_map(self, path: str | Path) -> None:
         self._call("save_copy", Path(path).expanduser())
@@ -110,4 +111,4 @@ class Slam(Session):
 
     def _take_update(self) -> None:
         self._frames_since_question = None
-        self._tracker.apply(self._backend.answer())
+        self._rig.apply(self._backend.answer())

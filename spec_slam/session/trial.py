@@ -16,7 +16,7 @@ def trial_run(recording: Recording, config: Config) -> list[str]:
     """The problems that are not logged. What a run would refuse is raised."""
     counts, first, first_pose_ns = Counter[str](), None, None
     with Slam(config.updated({"dense.enabled": False, "objects.enabled": False})) as slam:
-        for frame in read_ahead(recording.frames()):
+        for frame in read_ahead(recording.main_frames()):
             first = first or frame
             if frame.camera != first.camera:
                 raise InputError(f"the camera changes during the recording, from {first.camera} to {frame.camera}")

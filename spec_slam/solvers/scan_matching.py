@@ -45,10 +45,13 @@ def refine(query: WallPlan, known: WallPlan, T_map_query: Array, centre_m: Array
         around_m, points_m = known.points_m[near[paired]], points_m[paired]
         spread = ((around_m - around_m.mean(1, keepdims=True)) @ [1, 1j]) ** 2
         normals = np.exp(1j * (np.angle(spread.sum(1)) + np.pi) / 2)
-        errors_m = ((points_m - around_m.mean(1)) @ [1, 1j] * normals.conj()).real
+        own_sides = (query.sights[paired] * complex(*T_map_query[:2, 0]) * normals.conj()).real
+        same_face = (known.sights[near[paired]] * normals.conj()[:, None]).real * own_sides[:, None] > 0
+        face_m = (around_m @ [1, 1j] * same_face).sum(1) / np.maximum(same_face.sum(1), 1)
+        errors_m = ((points_m @ [1, 1j] - face_m) * normals.conj()).real
         jacobian = np.column_stack([((points_m - pivot_m) @ [1, -1j] * normals).imag, normals.real, normals.imag])
         straightness = np.abs(spread.sum(1)) / (np.abs(spread).sum(1) + 1e-9)
-        weights = straightness**2 / (1 + (3 * errors_m / reach_m) ** 2) / _POINT_SIGMA_M**2
+        weights = same_face.mean(1) * straightness**2 / (1 + (3 * errors_m / reach_m) ** 2) / _POINT_SIGMA_M**2
         raw = jacobian.T * weights @ jacobian
         values, axes = np.linalg.eigh(raw[1:, 1:])
         kept = np.eye(3)

@@ -50,6 +50,16 @@ class WallPlan:
         hits, passes = self.votes(points_m)
         is_solid = (hits > passes) & (hits > 1)
         self.points_m, self.weights = points_m[is_solid], counts[is_solid]
+        rays = np.exp(
+            1j
+            * np.angle(
+                np.concatenate(
+                    [[], *((end - scan.origin_m) @ [1, 1j] for end, scan in zip(ends, self._scans, strict=True))]
+                )
+            )
+        )
+        self.sights = (np.bincount(cells, rays.real) + 1j * np.bincount(cells, rays.imag))[is_solid]
+        """The direction in which each point was seen, as a complex number. It tells a thin wall's faces apart."""
         self._tangents = np.concatenate([np.zeros(0), *(_tangents(each) for each in ends)])
 
     def votes(self, points_m: Array) -> Array:

@@ -55,6 +55,8 @@ class Frame:
     imu: Imu | None = None
     T_base_camera: Array | None = None
     """The camera's pose on a robot, whose frame is level and on the floor. The map starts there."""
+    camera_number: int = 0
+    """For a robot with several cameras. Each needs depth and `T_base_camera`; the trajectory is that of camera 0."""
 
     def __post_init__(self) -> None:
         _check_image(self.image, self.camera)

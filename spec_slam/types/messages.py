@@ -1,7 +1,7 @@
 """What the tracker and the back end tell each other, and its form as bytes."""
 
 import io
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import Self
 
 import numpy as np
@@ -61,6 +61,8 @@ SEGMENT = np.dtype(
         ("confidence", "f4"),
     ]
 )
+# A further camera's pose in the frame of the main camera's last keyframe.
+TIE = np.dtype([("keyframe_id", "i8"), ("T_other_camera", "f8", (4, 4)), ("covariance", "f8", (6, 6))])
 KEYFRAME_POSE = np.dtype(
     [
         ("id", "i8"),
@@ -81,7 +83,7 @@ class Message:
 
     def to_bytes(self) -> bytes:
         buffer = io.BytesIO()
-        np.savez(buffer, **{field.name: getattr(self, field.name) for field in fields(self)})
+        np.savez(buffer, **{each.name: getattr(self, each.name) for each in fields(self)})
         return buffer.getvalue()
 
     @classmethod
@@ -125,6 +127,9 @@ class Keyframe(Message):
     """The tracker's latest evidence on every landmark that it holds."""
     snapshot: Array
     """The bytes of a `Snapshot`; none unless a mapper needs them."""
+    camera_number: int = 0
+    tie: Array = field(default_factory=lambda: np.zeros(0, TIE))
+    """One row, or none."""
 
 
 @dataclass(frozen=True)

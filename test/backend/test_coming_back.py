@@ -9,6 +9,7 @@ from commands import spec_slam
 from scenes import CAMERA, Run, film_of, filmed, later, resized
 from spec_slam import Config, Slam, SpecSlamError, State
 from spec_slam.backend.map.map_file import read_map
+from spec_slam.backend.places.last_pose import LastPose
 from spec_slam.geometry.poses import from_twist, invert
 from spec_slam.simulation import arcade
 from spec_slam.simulation.intersect import WALLS
@@ -144,3 +145,14 @@ def test_two_maps_of_one_room_are_merged_and_two_rooms_are_not(tmp_path):
     assert "exists already" in spec_slam("merge", first, second, "--out", both, status=1).stderr
     other = mapped(filmed(3, False, 60).frames, tmp_path / "c")
     assert "no place in common" in spec_slam("merge", first, other, "--out", tmp_path / "no.db", status=1).stderr
+
+
+def test_the_last_pose_is_kept_beside_the_map_and_a_damaged_one_is_ignored(walk, tmp_path):
+    path = mapped(walk.frames, tmp_path)
+    assert LastPose(path).read() is None
+    world = Run(later(walk.frames[20:50], 100), localising(path)).backend.map
+    LastPose(path).write(world)
+    hint = LastPose(path).read()
+    assert (hint.pose, hint.is_trusted) == (pytest.approx(world.keyframes["T_map_camera"][-1]), False)
+    (tmp_path / "map.db.last_pose").write_text("here")
+    assert LastPose(path).read() is None

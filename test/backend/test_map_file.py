@@ -150,6 +150,15 @@ def test_a_map_of_format_2_opens_whole():
     assert Reconstruction.of(DENSE, contents).grid.cells.max() == 100
 
 
+def test_a_map_of_format_3_opens_whole():
+    world = read_map(Path(__file__).with_name("format_3.db"))
+    assert all(len(world.tables()[name]) for name in ("edges", "walls", "reflectors", "edits", "snapshots"))
+    assert world.is_grounded
+    assert (world.keyframes["wheels"]["epoch"] > 0).all()
+    structure = Structure(world, np.arange(len(world.landmarks)), reweights=False)
+    assert np.median(np.abs(structure.system.residuals)) < 1
+
+
 def test_a_map_of_format_1_opens_whole():
     world = read_map(Path(__file__).with_name("format_1.db"))
     assert [len(table) for table in world.tables().values()] == [2, 108, 147, 1, 0, 0, 0, 0, 0, 0, 0]

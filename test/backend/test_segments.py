@@ -24,7 +24,7 @@ def test_a_reflector_is_stored_moves_with_the_map_and_reaches_the_tracker(run, w
     world.move_keyframes(np.arange(len(world.keyframes)), shift @ world.keyframes["T_map_camera"])
     moved_m = placed_segments(world, world.reflectors)["ends_m"]
     assert moved_m == pytest.approx(transform(shift, MIRROR_AHEAD["ends_m"]), abs=1e-4)
-    keyframe = next(each for frame in walk.frames[10:] if (each := run.slam._tracker.track(frame).keyframe))
+    keyframe = next(each for frame in walk.frames[10:] if (each := run.slam._rig.track(frame).keyframe))
     assert run.backend.process(keyframe).reflectors["kind"].tolist() == [MIRROR]
 
 

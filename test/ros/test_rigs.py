@@ -1,12 +1,16 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from diagnostic_msgs.msg import DiagnosticArray
+from tf2_msgs.msg import TFMessage
+from two_cameras import T_BASE_REAR, front_and_rear
 
-from driver import until_caught_up
+from driver import Driver, until_caught_up
 from scenes import with_rig
-from spec_slam.ros import topics
+from spec_slam.ros import convert, topics
+from spec_slam.ros.nodes.base import LATCHED
 from writers import OPTICAL, BagWriter, read_trajectory
 
 
@@ -30,3 +34,25 @@ def test_each_rig_with_its_imu_works_through_the_nodes(graph, tmp_path, sensor, 
     assert len(trajectory) == 75
     assert trajectory.error_m(film.truth) < 0.03
     assert trajectory.poses[-1, 2, :3] == pytest.approx(film.truth.poses[-1, 2, :3], abs=0.02)
+
+
+def test_a_second_live_camera_carries_the_first_through_a_blind_spell(graph, tmp_path):
+    film, rear = front_and_rear(75)
+    links = ("base_link", OPTICAL, film.frames[0].T_base_camera), ("base_link", "rear_optical", T_BASE_REAR)
+    graph.probe.create_publisher(TFMessage, topics.TF_STATIC, LATCHED).publish(convert.transforms(0, *links))
+    ahead, behind = Driver(graph), Driver(graph, prefix="rear/rear")
+    behind.frame_id = "rear_optical"
+    graph.start("backend", {"ros.output_dir": tmp_path / "out"})
+    graph.start("tracker", {"input.more_cameras": "rear/rear"})
+    graph.listen(DiagnosticArray, topics.DIAGNOSTICS)
+    until_caught_up(graph)
+    graph.until(lambda: all(each.get_subscription_count() for each in behind.publishers.values()))
+    for at, (frame, other) in enumerate(zip(film.frames, rear, strict=True)):
+        ahead.play([replace(frame, image=frame.image * np.uint8(not 30 <= at < 55))])
+        behind.publish(other)
+        graph.idle(0.15)
+    until_caught_up(graph)
+    graph.stop("backend")
+    trajectory = read_trajectory(tmp_path / "out/trajectory.txt")
+    assert len(trajectory) == 75
+    assert trajectory.error_m(film.truth) < 0.02

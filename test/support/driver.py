@@ -24,10 +24,11 @@ def links(messages, parent, child):
 class Driver:
     """Publishes frames as a camera's driver would, each until its odometry has come."""
 
-    def __init__(self, graph, qos=5):
+    def __init__(self, graph, qos=5, prefix=topics.CAMERA_PREFIX):
         kinds = {"colour": Image, "depth": Image, "colour_info": CameraInfo}
         self.publishers = {
-            role: graph.probe.create_publisher(kind, topics.CAMERA[role], qos) for role, kind in kinds.items()
+            role: graph.probe.create_publisher(kind, topics.CAMERA[role].replace(topics.CAMERA_PREFIX, prefix), qos)
+            for role, kind in kinds.items()
         }
         self.frame_id = OPTICAL
         self.graph, self.odometry = graph, graph.listen(Odometry, topics.ODOM)

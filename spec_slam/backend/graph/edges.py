@@ -22,8 +22,8 @@ def add_edges(world: Map, row: int, step_covariance: Array) -> None:
     shared = dict(zip(*(array.tolist() for array in world.covisible(row)), strict=True))
     shared.pop(row, None)
     others = [*list(shared)[:_EDGES], *sorted(other for other, count in shared.items() if count >= 20)[:1]]
-    if row and world.keyframes["segment"][row - 1] == world.keyframes["segment"][row]:
-        others.append(row - 1)
+    if (before := int(world.predecessors()[row])) >= 0:
+        others.append(before)
     for other in others:
         world.add_edge(
             other, row, shared.get(other, 1), scaled_covariance(step_covariance, world.keyframes["scale"][row])

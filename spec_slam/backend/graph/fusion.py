@@ -44,8 +44,9 @@ class Fusion:
 
     def note(self, keyframe: Keyframe) -> None:
         """Once it is the map's last."""
-        self._imu.add(keyframe.imu, keyframe.imu_lever_m)
-        if keyframe.segment != self._segment:
+        if not keyframe.camera_number:
+            self._imu.add(keyframe.imu, keyframe.imu_lever_m)
+        if keyframe.segment != self._segment and not keyframe.camera_number:
             self._segment, self._started_ns, self._whole_size = keyframe.segment, keyframe.stamp_ns, 0
             self._is_inertial, self.inertial = False, self.inertial[:0]
         if is_above_floor(keyframe.T_base_camera):
@@ -53,6 +54,10 @@ class Fusion:
 
     def update(self, may_move: bool, final: bool = False) -> None:
         keyframes = self._map.keyframes
+        if keyframes["segment"][-1] != self._segment:  # the last keyframe is a further camera's
+            if final:
+                self._solve(final)
+            return
         stamp_ns, has_imu = int(keyframes["stamp_ns"][-1]), len(self._imu.buffer.samples) > 0
         interval_s = _RETRY_EVERY_S if has_imu and not self.inertial["metres_per_unit"].any() else _SOLVE_EVERY_S
         if not final and abs(stamp_ns - self._tried_ns) * 1e-9 < interval_s:
@@ -86,12 +91,8 @@ class Fusion:
     def _note_floor(self, keyframe: Keyframe) -> None:
         """A keyframe that is level with the start of the last one's floor is on it too. Any other starts a floor."""
         keyframes, floor_id = self._map.keyframes, keyframe.id
-        if (
-            len(keyframes) > 1
-            and keyframes["segment"][-2] == keyframe.segment
-            and keyframes["floor_id"][-2] in keyframes["id"]
-        ):
-            start = self._map.keyframe_row(keyframes["floor_id"][-2])
+        if (last := self._map.predecessors()[-1]) >= 0 and keyframes["floor_id"][last] in keyframes["id"]:
+            start = self._map.keyframe_row(keyframes["floor_id"][last])
             then, now = (
                 keyframes["T_map_camera"][row] @ invert(keyframes["T_base_camera"][row]) for row in (start, -1)
             )
@@ -146,22 +147,25 @@ class Fusion:
         keyframes, buffer, lead_s = self._map.keyframes, self._imu.buffer, self._smoother.calibration[factors.LEAD]
         times_s, measured = keyframes["stamp_ns"] * 1e-9, keyframes["imu"]
         is_due = (measured["duration_s"] == 0) | (np.abs(measured["lead_s"] - lead_s) > 0.003)
-        is_due &= (keyframes["segment"] == self._segment) & (np.roll(keyframes["segment"], 1) == self._segment)
-        is_due &= (np.roll(times_s, 1) + lead_s > buffer.samples[0, 0] - 0.01) & (
-            np.diff(times_s, prepend=-np.inf) < _LONGEST_INTERVAL_S
+        before = self._map.predecessors()
+        is_due &= (
+            (keyframes["segment"] == self._segment) & (before >= 0) & (times_s - times_s[before] < _LONGEST_INTERVAL_S)
         )
+        is_due &= times_s[before] + lead_s > buffer.samples[0, 0] - 0.01
         densities = buffer.noise_densities()
         for row in np.flatnonzero(is_due & (np.arange(len(keyframes)) >= self._map.frozen)).tolist():
-            found = buffer.summary(times_s[row - 1], times_s[row], keyframes["bias"][row - 1], lead_s, densities)
+            found = buffer.summary(
+                times_s[before[row]], times_s[row], keyframes["bias"][before[row]], lead_s, densities
+            )
             if found is not None and np.linalg.norm(found["delta"][:3]) < _WIDEST_TURN_RAD:
                 found["lever_m"] = self._imu.lever_m
                 measured[row] = found
-                self._guess_velocities(row)
+                self._guess_velocities(before[row], row)
 
-    def _guess_velocities(self, row: int) -> None:
+    def _guess_velocities(self, last: int, row: int) -> None:
         keyframes, measured = self._map.keyframes, self._map.keyframes["imu"][row]
         before, time_s, (turn, shift_m, gained_m_s) = (
-            keyframes["T_map_camera"][row - 1],
+            keyframes["T_map_camera"][last],
             measured["duration_s"],
             measured["delta"].reshape(3, 3),
         )
@@ -169,8 +173,8 @@ class Fusion:
         moved_m = step[:3, 3] + (step[:3, :3] - np.eye(3)) @ measured["lever_m"]
         start_m_s = (moved_m - shift_m) / time_s - gravity * time_s / 2
         keyframes["velocity_m_s"][row] = (start_m_s + gravity * time_s + gained_m_s) @ rotations(turn)
-        if not keyframes["imu"]["duration_s"][row - 1]:
-            keyframes["velocity_m_s"][row - 1] = start_m_s
+        if not keyframes["imu"]["duration_s"][last]:
+            keyframes["velocity_m_s"][last] = start_m_s
 
     def _tell_tracker(self, bias: Array, lead_s: float, down: Array, unit_m: float) -> None:
         gravity_m_s2 = GRAVITY_M_S2 * down @ self._map.T_map_odom(len(self._map.keyframes) - 1)[:3, :3]

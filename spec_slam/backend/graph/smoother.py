@@ -88,7 +88,8 @@ class Smoother:
         """The pairs of keyframes that each kind of factor joins. They need a map that is metric and roughly level."""
         keyframes = self._map.keyframes
         rows = moving[(moving > 0) & keyframes["metric"][moving] & keyframes["level"][moving]]
-        steps = np.column_stack([rows - 1, rows])[keyframes["segment"][rows] == keyframes["segment"][rows - 1]]
+        before = self._map.predecessors()[rows]
+        steps = np.column_stack([before, rows])[before >= 0]
         inertial = steps[keyframes["imu"]["duration_s"][steps[:, 1]] > 0]
         epochs, on_floor = (
             keyframes["wheels"]["epoch"][steps],

@@ -64,6 +64,7 @@ _SNAPSHOT = np.dtype(
         ("keyframe_id", "i8"),
         ("T_keyframe_camera", "f8", (4, 4)),  # in the keyframe's unit of odometry
         ("down", "f4", 3),  # by the ground that it shows, in its camera's frame; or zero
+        ("camera_number", "u1"),
         ("examined", "?"),  # it has been searched for objects
     ]
 )
@@ -116,9 +117,10 @@ class Map:
         return float(self.keyframes["focal_px"][-1])
 
     def insert(self, keyframe: Keyframe) -> int:
-        """A keyframe continues the one before it; one from a new segment starts a sub-map."""
+        """A keyframe continues the last one of its segment; one from a new segment starts a sub-map."""
         row, T_map_camera = len(self.keyframes), keyframe.T_odom_camera
-        continues = row > 0 and self.keyframes["segment"][-1] == keyframe.segment
+        last = int(np.flatnonzero(self.keyframes["segment"] == keyframe.segment).max(initial=-1))
+        continues = last >= 0
         state = {
             "submap": keyframe.id,
             "scale": 1.0,
@@ -127,8 +129,8 @@ class Map:
         }
         self.is_grounded |= row == 0 and is_above_floor(keyframe.T_base_camera)
         if continues:
-            state = {name: self.keyframes[name][-1] for name in state}
-            T_map_camera = self.T_map_odom(row - 1) @ scaled(keyframe.odom_slip @ T_map_camera, state["scale"])
+            state = {name: self.keyframes[name][last] for name in state}
+            T_map_camera = self.T_map_odom(last) @ scaled(keyframe.odom_slip @ T_map_camera, state["scale"])
         self.keyframes.append(
             1,
             id=keyframe.id,
@@ -141,7 +143,7 @@ class Map:
             T_base_camera=keyframe.T_base_camera,
             floor_id=-1,
             wheels=keyframe.wheels[0],
-            bias=self.keyframes["bias"][-1] if continues else 0,
+            bias=self.keyframes["bias"][last] if continues else 0,
             **state,
         )
         walls = keyframe.walls
@@ -156,6 +158,13 @@ class Map:
         rows, known = self.landmark_rows(keyframe.observations["id"])
         self.observe(row, rows, keyframe.observations[known])
         return row
+
+    def predecessors(self) -> Array:
+        """For each keyframe, the one before it in its segment, or -1. Several cameras' segments interleave."""
+        segments = self.keyframes["segment"]
+        order, before = np.argsort(segments, kind="stable"), np.full(len(segments), -1)
+        before[order[1:]] = np.where(segments[order[1:]] == segments[order[:-1]], order[:-1], -1)
+        return before
 
     def keyframe_rows(self, ids: Array) -> Array:
         return rows_of(ids, self.keyframes["id"])
@@ -235,7 +244,7 @@ class Map:
                 self.add_edge(
                     other, parent, shared, 2 * moved_covariance(invert(poses[parent]) @ poses[second], covariance)
                 )
-        keyframes["imu"]["duration_s"][row + 1 : row + 2] = 0
+        keyframes["imu"]["duration_s"][self.predecessors() == row] = 0
         self.landmarks["host"][self.landmarks["host"] == row] = parent
         self.observations.keep(self.observations["keyframe"] != row)
         self.walls.keep(self.walls["keyframe_id"] != keyframes["id"][row])

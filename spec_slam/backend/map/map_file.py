@@ -20,7 +20,16 @@ from spec_slam.types.snapshot import content_id
 
 VERSION = 3
 # An older file lacks such a table or column.
-_SINCE_FORMAT = {"snapshots": 2, "objects": 2, "sightings": 2, "patches": 2, "reflectors": 3, "edits": 3, "walls": 3}
+_SINCE_FORMAT = {
+    "snapshots": 2,
+    "objects": 2,
+    "sightings": 2,
+    "patches": 2,
+    "reflectors": 3,
+    "edits": 3,
+    "walls": 3,
+    "snapshots.camera_number": 3,
+}
 _SINCE_FORMAT |= dict.fromkeys((f"edges.{name}" for name in ("T_first_second", "covariance", "log_scale")), 3)
 _SINCE_FORMAT |= dict.fromkeys(
     (

@@ -12,7 +12,7 @@ _INHERITED = 2
 _VOTERS, _AGREE_COSINE = 200, np.cos(0.05)
 
 
-def keep_snapshot(world: Map, keyframe_id: int, data: bytes) -> None:
+def keep_snapshot(world: Map, keyframe_id: int, camera_number: int, data: bytes) -> None:
     if (key := content_id(data)) in world.pictures:
         return
     world.pictures[key] = data
@@ -22,7 +22,14 @@ def keep_snapshot(world: Map, keyframe_id: int, data: bytes) -> None:
         and (plane := nearest_ground(snapshot.rays(), snapshot.dense_inverse_depth_per_m())) is not None
     ):
         down = plane / np.linalg.norm(plane)
-    world.snapshots.append(1, id=key, keyframe_id=keyframe_id, T_keyframe_camera=snapshot.T_keyframe_camera, down=down)
+    world.snapshots.append(
+        1,
+        id=key,
+        keyframe_id=keyframe_id,
+        T_keyframe_camera=snapshot.T_keyframe_camera,
+        down=down,
+        camera_number=camera_number,
+    )
 
 
 def hand_over_snapshots(world: Map, row: int, parent: int) -> None:
@@ -73,8 +80,9 @@ def down_by_floor(world: Map, submap: int) -> Array | None:
 
 
 def _placed(world: Map, submap: int) -> tuple[Array, Array]:
-    """The rows of a sub-map's snapshots, and T_map_camera of each."""
+    """The rows of a sub-map's snapshots, camera by camera, and T_map_camera of each."""
     keyframes, hosts = world.keyframes, world.keyframe_rows(world.snapshots["keyframe_id"])
     rows = np.flatnonzero(keyframes["submap"][hosts] == submap)
+    rows = rows[np.argsort(world.snapshots["camera_number"][rows], kind="stable")]
     offsets = scaled(world.snapshots["T_keyframe_camera"][rows], keyframes["scale"][hosts[rows]])
     return rows, keyframes["T_map_camera"][hosts[rows]] @ offsets

@@ -6,12 +6,13 @@ from spec_slam.backend.graph.edges import covariance_at
 from spec_slam.backend.graph.smoother import Smoother
 from spec_slam.backend.map.map import Map
 from spec_slam.backend.places.verification import Loop
-from spec_slam.geometry.poses import Array, invert, moved_covariance, scaled, transform
+from spec_slam.geometry.poses import Array, invert, levelling, moved_covariance, scaled, to_twist, transform
+from spec_slam.types.messages import Keyframe
 
 # Less drift than this is left to patch alignment, which measures it more finely than a loop's descriptors do.
 _WITHIN_REACH_PX = 1.5
 _WITHIN_REACH_SCALE = 0.03
-_LOOP_WEIGHT = 100.0
+_LOOP_WEIGHT, _DRIFTED_CHI2 = 100.0, 9.0
 
 
 def close_loop(world: Map, smoother: Smoother, loop: Loop) -> None:
@@ -21,14 +22,37 @@ def close_loop(world: Map, smoother: Smoother, loop: Loop) -> None:
     has_drifted = not joins and _has_drifted(world, loop, world.landmarks["position_m"][landmarks])
     if joins:
         _join_submaps(world, loop)
-    if add_loop_edge(world, loop, has_drifted) and has_drifted:
-        # Real drift is mostly bias, which the edges' covariances lack. They say where to bend, and the loop how far.
-        world.edges["covariance"][-1] /= _LOOP_WEIGHT
-        smoother.solve_all(row)
+    if _add_edge(world, loop, has_drifted) and has_drifted:
+        _enforce_last_edge(world, smoother, row)
     world.observe(row, landmarks, loop.observations[known])
 
 
-def add_loop_edge(world: Map, loop: Loop, as_measured: bool = True) -> bool:
+def correct_by_walls(world: Map, smoother: Smoother, loop: Loop) -> None:
+    poses, (row, partner) = world.keyframes["T_map_camera"], loop.rows(world)
+    misfit = to_twist(invert(poses[partner] @ loop.T_partner_camera) @ poses[row])
+    if _add_edge(world, loop) and misfit @ np.linalg.solve(loop.covariance, misfit) > _DRIFTED_CHI2:
+        _enforce_last_edge(world, smoother, row)
+
+
+def _enforce_last_edge(world: Map, smoother: Smoother, row: int) -> None:
+    """Real drift is mostly bias, which the other edges' covariances lack. They say where to bend, and this how far."""
+    world.edges["covariance"][-1] /= _LOOP_WEIGHT
+    smoother.solve_all(row)
+
+
+def tie_to_rig(world: Map, smoother: Smoother, keyframe: Keyframe) -> None:
+    """A further camera's keyframe gets an edge to the main camera's. If either has lost its place, that restores it."""
+    for other_id, T_other_camera, covariance in keyframe.tie[
+        np.isin(keyframe.tie["keyframe_id"], world.keyframes["id"])
+    ]:
+        tie = Loop(keyframe.id, int(other_id), T_other_camera, covariance)
+        if len(set(world.keyframes["submap"][list(tie.rows(world))])) > 1:
+            close_loop(world, smoother, tie)
+        else:
+            _add_edge(world, tie)
+
+
+def _add_edge(world: Map, loop: Loop, as_measured: bool = True) -> bool:
     row, partner = loop.rows(world)
     is_new = world.add_edge(partner, row, max(len(loop.observations), 1), loop.covariance)
     if is_new and as_measured:
@@ -58,11 +82,11 @@ def _join_submaps(world: Map, loop: Loop) -> None:
             scaled(invert(T_staying_moving), 1 / scale_factor),
         )
     members = np.flatnonzero(submap == submap[moving])
-    world.move_keyframes(
-        members,
-        poses[staying] @ T_staying_moving @ scaled(invert(poses[moving]) @ poses[members], scale_factor),
-        scale_factor,
-    )
+    joined = poses[staying] @ T_staying_moving
+    if world.is_grounded and (world.keyframes["floor_id"][[moving, staying]] >= 0).all():
+        # A robot knows which way is up better than a few matches do.
+        joined[:3, :3] = levelling(-joined[:3, :3] @ poses[moving, 2, :3])[:3, :3] @ joined[:3, :3]
+    world.move_keyframes(members, joined @ scaled(invert(poses[moving]) @ poses[members], scale_factor), scale_factor)
     for name in ("submap", "metric", "level"):
         world.keyframes[name][members] = world.keyframes[name][staying]
     for member in members.tolist():

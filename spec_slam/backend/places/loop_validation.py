@@ -44,12 +44,14 @@ class Searches(NamedTuple):
 class LoopValidation:
     """The near side is what the loop's keyframe reached without the loop. All else that is older is the far side."""
 
-    def __init__(self, world: Map, smoother: Smoother, loop: Loop, neighbourhood: Array, connected: Array) -> None:
-        """Closes the loop. `neighbourhood` and `connected` are the near side's keyframes and landmarks."""
+    def __init__(
+        self, world: Map, smoother: Smoother, loop: Loop, neighbourhood: Array, connected: Array, segments: list[int]
+    ) -> None:
+        """Closes the loop. The near side has those keyframes and landmarks, and those segments go on from it."""
         self._map, self.loop, self.near_ids = world, loop, world.keyframes["id"][neighbourhood]
         self._near_landmarks = world.landmarks["id"][connected]
         self._far_landmarks = np.delete(world.landmarks["id"], connected)
-        self._segment = int(world.keyframes["segment"][-1])
+        self._segments = segments
         self._witnesses: dict[int, Searches] = {}
         self._strikes = {"near": 0, "far": 0}
         self._before = {name: world.keyframes[name].copy() for name in _STATE}
@@ -67,7 +69,7 @@ class LoopValidation:
         return len(self._witnesses) >= _KEYFRAMES
 
     def is_seen_by(self, keyframe: Keyframe) -> bool:
-        if keyframe.segment == self._segment:
+        if keyframe.segment in self._segments:
             return True
         seen = self._map.landmarks_seen_by(np.array([self._map.keyframe_row(keyframe.id)]))
         return bool(np.isin(self._map.landmarks["id"][seen], self._near_landmarks).any())
@@ -76,7 +78,7 @@ class LoopValidation:
         """After a break in tracking the camera may be on either side, so both are tested."""
         self._witnesses[keyframe.id] = searches
         sides = {"far": self._far_landmarks} | (
-            {} if keyframe.segment == self._segment else {"near": self._near_landmarks}
+            {} if keyframe.segment in self._segments else {"near": self._near_landmarks}
         )
         return any(self._is_absent(side, np.isin(searches.ids, ids), keyframe) for side, ids in sides.items())
 
@@ -127,7 +129,7 @@ class LoopValidation:
         nearest = dijkstra(edge_lengths_m(self._map), False, old, return_predecessors=True, min_only=True)[2]
         _, firsts, members = np.unique(segment, return_index=True, return_inverse=True)
         leaders = np.maximum(nearest[firsts][members], -1)
-        leaders[segment == self._segment], leaders[old] = self._map.keyframe_row(self.loop.keyframe_id), old
+        leaders[np.isin(segment, self._segments)], leaders[old] = self._map.keyframe_row(self.loop.keyframe_id), old
         return leaders
 
     def _part_sides(self, leaders: Array) -> None:

@@ -1,6 +1,6 @@
 """Whether a keyframe's features show the place that an older keyframe saw."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,10 +11,12 @@ from spec_slam.backend.map.segments import are_misplaced_images
 from spec_slam.backend.places.index import SAME_PLACE
 from spec_slam.geometry.poses import Array, invert, transform
 from spec_slam.solvers.matching import Location, locate
+from spec_slam.types.messages import OBSERVATION
 from spec_slam.uncertainty.trust import slide_px2, trust
 
 _MIN_SUPPORT = 8.0
-_FURNITURE_M, _MOVABLE_WORTH = 1.0, 0.5
+_FURNITURE_M = 1.0
+_MOVED = np.diag(np.repeat([0.0, 0.1], 3) ** 2)
 _MIN_DEPTH_AGREEMENT, _MAX_SEEN_THROUGH = 0.7, 0.15
 _PART_M, _LEAST_PARTS = 0.5, 8
 _CELLS_ACROSS, _BUSY_CELL = 6, 8
@@ -26,15 +28,15 @@ class Loop:
     partner_id: int
     T_partner_camera: Array
     covariance: Array
-    scale_factor: float
+    scale_factor: float = 1.0
     """How much larger the partner's side has this place. Only a single camera's scale drifts."""
-    observations: Array
+    observations: Array = field(default_factory=lambda: np.zeros(0, OBSERVATION))
     """The keyframe's, of landmarks on the partner's side."""
-    support: float
+    support: float = 0.0
     """Inliers, each counted by its trust."""
-    coverage: float
+    coverage: float = 0.0
     """Of the parts of the view where the map has trusted landmarks, the share in which some were found."""
-    same_depth: float
+    same_depth: float = 0.0
     """Of the map's landmarks in view, found or not, the share that lie at the depth now measured. 0 without depth."""
 
     def rows(self, world: Map) -> tuple[int, int]:
@@ -69,10 +71,11 @@ def verify(world: Map, row: int, partner: int, query: Query, connected: Array) -
             break
     else:
         return None
-    worth, candidates = _MOVABLE_WORTH if len(sought) > (~is_movable).sum() else 1.0, sought
+    moved_share = float(np.isin(sought[location.landmarks], candidates[is_movable]).mean())
+    candidates = sought
     landmarks = candidates[location.landmarks]
     is_real = ~are_misplaced_images(world, landmarks, location.T_world_camera[:3, 3])
-    support = worth * float(trust(slide_px2(world.landmarks["evidence"][landmarks])) @ is_real)
+    support = (1 - moved_share / 2) * float(trust(slide_px2(world.landmarks["evidence"][landmarks])) @ is_real)
     depths = compare_depths(world, candidates, features, location.T_world_camera)
     if support < _MIN_SUPPORT or depths.seen_through > _MAX_SEEN_THROUGH:
         return None
@@ -86,7 +89,7 @@ def verify(world: Map, row: int, partner: int, query: Query, connected: Array) -
         int(world.keyframes["id"][row]),
         int(world.keyframes["id"][partner]),
         T_partner_camera,
-        location.covariance,
+        location.covariance + moved_share**2 * _MOVED,
         scale_factor,
         observations,
         support,

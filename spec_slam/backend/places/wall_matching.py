@@ -10,7 +10,6 @@ from spec_slam.backend.places.verification import Loop
 from spec_slam.geometry.poses import Array, invert, moved_covariance, separation, transform
 from spec_slam.solvers.scan_matching import Match, Raster, flat_transform, proposals, refine
 from spec_slam.solvers.wall_plan import RANGE_M, WallPlan, WallScan
-from spec_slam.types.messages import OBSERVATION
 from spec_slam.types.snapshot import DEPTH_NOISE_PER_M
 
 _STRETCH_M, _STRETCH_KEYFRAMES, _SAME_STOREY_M = 10.0, 40, 1.5
@@ -97,7 +96,7 @@ class WallMatcher:
     def _earlier(self, row: int, around_m: Array | None) -> Array:
         keyframes = self._map.keyframes
         is_earlier = (keyframes["submap"] == self._map.main_submap()) & (
-            keyframes["segment"] != keyframes["segment"][row]
+            np.cumsum(keyframes["segment"] == keyframes["segment"][row]) == 0
         )
         if around_m is not None:
             offsets_m = np.abs(keyframes["T_map_camera"][:, :3, 3] - around_m)
@@ -110,7 +109,7 @@ def loop_to(world: Map, row: int, among: Array, T_map_camera: Array, flat_covari
     poses, ids = world.keyframes["T_map_camera"], world.keyframes["id"]
     partner = among[np.linalg.norm((poses[among] - T_map_camera)[:, :3, 3], axis=1).argmin()]
     relative, covariance = invert(poses[partner]) @ T_map_camera, in_camera(T_map_camera, flat_covariance)
-    return Loop(int(ids[row]), int(ids[partner]), relative, covariance, 1.0, np.zeros(0, OBSERVATION), 0.0, 0.0, 0.0)
+    return Loop(int(ids[row]), int(ids[partner]), relative, covariance)
 
 
 def in_camera(T_map_camera: Array, flat_covariance: Array) -> Array:

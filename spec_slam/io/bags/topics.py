@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
 from posixpath import commonpath
 from typing import Any
 
@@ -22,6 +23,13 @@ _PICTURE_NAME = re.compile(r"(?<![a-z])(infra(red)?|ir|left|right|mono|cam\d|fis
 _WHEEL_NAMES = re.compile("wheel|encoder"), re.compile("(^|/)odom$")  # the likelier first
 _NOT_WHEELS = re.compile("truth|mocap|vicon|/gt[/_]|/spec_slam/")
 _PAIRS = (("infra1", "infra2"), ("left", "right"), ("cam0", "cam1"), ("fisheye1", "fisheye2"))
+
+
+class SeveralTopicsError(InputError):
+    def __init__(self, role: str, candidates: list[str]) -> None:
+        options = "  or  ".join(f"--set input.{role}_topic={topic}" for topic in candidates)
+        super().__init__(f"the bag has several {role} topics; choose with  {options}")
+        self.role, self.candidates = role, candidates
 
 
 def choose_topics(
@@ -60,6 +68,15 @@ def choose_topics(
         topics[DEPTH] = _one(_nearest(registered or depths, colour), "depth", config.depth_topic, images)
     topics |= {f"{role}_info": info_beside(topic) for role, topic in topics.items()}
     return sensor, topics | _imu_topics(types, colour, config) | _wheel_topic(types, config, is_planar)
+
+
+def cameras_to_choose_from(images: Mapping[str, Any], types: Mapping[str, str], config: InputConfig) -> list[str]:
+    """Their image topics, if there are several."""
+    try:
+        choose_topics(images, types, replace(config, imu=False, wheels=False), lambda _: False)
+    except SeveralTopicsError as error:
+        return error.candidates if error.role == "colour" else []
+    return []
 
 
 def likely_wheels(odometry_topics: Collection[str]) -> list[str]:
@@ -112,6 +129,5 @@ def _one(candidates: list[str], role: str, wanted: str, images: Collection[str])
         missing = f"no images on {wanted}" if wanted else f"no {role} images"
         raise InputError(f"the bag has {missing}" + (f"; its image topics are {', '.join(images)}" if images else ""))
     if len(candidates) > 1:
-        options = "  or  ".join(f"--set input.{role}_topic={topic}" for topic in sorted(candidates))
-        raise InputError(f"the bag has several {role} topics; choose with  {options}")
+        raise SeveralTopicsError(role, sorted(candidates))
     return candidates[0]

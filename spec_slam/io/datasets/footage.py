@@ -40,14 +40,14 @@ class Footage:
         topic = config.colour_topic or (pictures[0] if len(pictures) == 1 else "")
         if topic not in firsts or len(firsts) > len(pictures):
             recording = open_recording(path, Config(input=replace(config, imu=False)))
-            frames = list(islice(recording.frames(), _DEPTH_FRAMES))
+            frames = list(islice(recording.main_frames(), _DEPTH_FRAMES))
             if frames and recording.sensor == RGBD:
                 camera, self.depth_m = (
                     frames[0].camera,
                     np.median([np.nan_to_num(np.asarray(frame.depth_m)) for frame in frames], axis=0),
                 )
                 self.calibration = Calibration(path.name, tuple(camera.parameters[:4]))
-            return (frame.image for frame in recording.frames())
+            return (frame.image for frame in recording.main_frames())
         read = labels_of if "16" in encoding_of(firsts[topic]) and not hasattr(firsts[topic], "format") else image_of
         return (read(message, topic) for _, _, message in files.messages([topic]))
 

@@ -63,10 +63,11 @@ class Assembler:
         for image, second in self._pairer.pairs(ended):
             yield Capture(image.item, second.item if second else None)
 
-    def frame(self, capture: Capture) -> Frame:
+    def frame(self, capture: Capture, camera_number: int = 0) -> Frame:
         """Once for each capture, and in order, since it takes the IMU's readings."""
         view, wheels = self.view(capture), self._motion.by_wheels(capture.image)
-        return replace(view, T_wheels_camera=wheels, imu=self._motion.imu(capture.image, self._calibration(COLOUR)))
+        imu = self._motion.imu(capture.image, self._calibration(COLOUR))
+        return replace(view, T_wheels_camera=wheels, imu=imu, camera_number=camera_number)
 
     def view(self, capture: Capture) -> Frame:
         """The images and the mounting alone. Any thread may ask for them."""

@@ -1,6 +1,7 @@
 """The `backend` node: keyframes in; map updates and the map itself out."""
 
 from collections import deque
+from pathlib import Path
 
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
@@ -10,6 +11,7 @@ from std_msgs.msg import UInt8MultiArray
 
 from spec_slam.backend.backend import Backend
 from spec_slam.backend.map_session import MapSession
+from spec_slam.backend.places.last_pose import LastPose
 from spec_slam.backend.process import LocalBackend
 from spec_slam.geometry.poses import T_BODY_OPTICAL, invert
 from spec_slam.io.sync.transforms import pose_of
@@ -44,6 +46,9 @@ class BackendNode(SlamNode):
         config = self.config if out else self.config.updated({"dense.enabled": False})
         self._session = Session(config, out, LocalBackend(self._map_session))
         MapServices(self, self._map_session, self._on_new_map)
+        self._last_pose = LastPose(Path(self.config.map.path).expanduser()) if self.config.map.localize else None
+        if self._last_pose and not self.config.map.start and (hint := self._last_pose.read()):
+            self._map_session.hint(hint)
         scratch = Backend(self.config)
         for keyframe in warm_up_tracker(self.config):
             scratch.process(keyframe)
@@ -53,7 +58,7 @@ class BackendNode(SlamNode):
         self._snapshots = SnapshotServer(self, self._map_session)
         self._stamp_ns, self._T_camera_body = 0, invert(T_BODY_OPTICAL)
         self._view = MapView(self)
-        self._updates = self.create_publisher(UInt8MultiArray, topics.UPDATES, 1)
+        self._updates = self.create_publisher(UInt8MultiArray, topics.UPDATES, BACKLOG)
         self._status = self.create_publisher(UInt8MultiArray, topics.STATUS, 1)
         self._diagnostics = self.create_publisher(DiagnosticArray, topics.DIAGNOSTICS, 10)
         subscribe(self, Keyframe, topics.KEYFRAMES, self._on_keyframe, 1)
@@ -81,9 +86,11 @@ class BackendNode(SlamNode):
     def _on_keyframe(self, keyframe: Keyframe) -> None:
         if keyframe.id not in self._received:
             self._received.append(keyframe.id)
-            if keyframe.segment != self._ended_segment:
-                self._segment = keyframe.segment
-                self._segments.add(keyframe.segment)
+            is_stale = keyframe.camera_number and self._segment == self._ended_segment
+            if keyframe.segment != self._ended_segment and not is_stale:
+                if not keyframe.camera_number:
+                    self._segment = keyframe.segment
+                    self._segments.add(keyframe.segment)
                 self._updates.publish(packed(self._map_session.process(keyframe)))
                 self._view.changed()
                 if self._map_session.backend.loops[-1:] and self._map_session.backend.loops[-1][0] == keyframe.id:
@@ -115,7 +122,7 @@ class BackendNode(SlamNode):
 
     def _on_new_map(self) -> None:
         self._session.start_again()
-        self._segments = set()
+        self._segments, self._last_pose = set(), None
         self._view.changed()
         self._end_segment()
 
@@ -140,4 +147,6 @@ class BackendNode(SlamNode):
         self._diagnostics.publish(convert.diagnostics(now_ns, "backend", level, text, figures))
         head = convert.header(self._stamp_ns, self.config.ros.map_frame)
         self._snapshots.snapshot_index()
+        if self._last_pose:
+            self._last_pose.write(backend.map)
         self._view.show(backend, head, self._segments, self._T_camera_body)

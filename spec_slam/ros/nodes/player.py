@@ -74,7 +74,7 @@ class Player:
     def _frames(self) -> Iterator[Frame]:
         while True:
             first_ns, played = None, False
-            for frame in self._recording.frames():
+            for frame in self._recording.main_frames():
                 first_ns = frame.stamp_ns if first_ns is None else first_ns
                 played = played or frame.stamp_ns - first_ns >= 1e9 * self._config.start_s
                 if played:

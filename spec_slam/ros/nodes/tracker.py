@@ -11,7 +11,7 @@ from std_msgs.msg import Header
 
 from spec_slam.errors import InputError
 from spec_slam.frontend.result import State, TrackResult
-from spec_slam.frontend.tracker import Tracker
+from spec_slam.frontend.rig import Rig
 from spec_slam.geometry.poses import T_BODY_OPTICAL
 from spec_slam.io.images import read_mask
 from spec_slam.io.sync.assembler import Capture
@@ -35,12 +35,13 @@ class TrackerNode(SlamNode):
     def __init__(self, name: str) -> None:
         super().__init__(name)
         # Random ids stay unique across restarts and saved maps, whatever the robot's clock says.
-        self._tracker = Tracker(
+        self._rig = Rig(
             self.config,
             first_id=(1 + secrets.randbits(28)) << 34,
             founds_map=False,
             mask=read_mask(self.config.input.mask),
         )
+        self._tracker = self._rig.main
         self._frames, self._shown = Frames(self), StateOutput(self)
         self._output = TrackerOutput(self, self._frames, self._tracker)
         self._obstacles = ObstacleOutput(self, self._frames.robot)
@@ -53,6 +54,8 @@ class TrackerNode(SlamNode):
         self._latencies_s: deque[float] = deque(maxlen=300)
         warm_up_tracker(self.config)
         self._input = CameraInput(self, self._frames.robot, self._obstacles.offer)
+        prefixes = self.config.input.more_cameras.replace(",", " ").split()
+        self._others = [CameraInput(self, self._frames.robot, lambda *_: None, each.rstrip("/")) for each in prefixes]
         self.create_timer(1.0, self._report, clock=Clock())  # the wall's, since simulated time may stand still
         self.create_timer(_DISCOVERY_S, self._follow_graph, clock=Clock())
         self.work_on(self._track_all)
@@ -73,19 +76,30 @@ class TrackerNode(SlamNode):
                     self.report_fault(str(error))
                 if self._done.get_subscription_count():
                     self._done.publish(capture.image.header)
+            for number, camera in enumerate(self._others, 1):
+                self._track_other(number, camera)
+
+    def _track_other(self, number: int, camera: CameraInput) -> None:
+        while taken := camera.take(0):
+            try:
+                self._link.deliver_to(self._rig)
+                if keyframe := self._rig.track(camera.assembler.frame(taken[0], number)).keyframe:
+                    self._link.send(keyframe)
+            except InputError as error:
+                self.report_fault(str(error))
 
     def _track(self, capture: Capture, arrived_s: float) -> None:
         camera_frame = capture.image.header.frame_id
         if not self._counts:
             self._start_odometry(camera_frame)
         frame = self._input.assembler.frame(capture)
-        self._link.deliver_to(self._tracker)
+        self._link.deliver_to(self._rig)
 
         def announce(early: TrackResult) -> None:
             self._output.publish_pose(early, camera_frame)
             self._latencies_s.append(time.monotonic() - arrived_s)
 
-        result = self._tracker.track(frame, announce)
+        result = self._rig.track(frame, announce)
         self._counts[result.state] += 1
         self._tracked_s = time.monotonic()
         if result.state is not State.DROPPED:
@@ -106,7 +120,8 @@ class TrackerNode(SlamNode):
             self._tracker.start_at(T_BODY_OPTICAL if T_body_camera is None else T_body_camera)
 
     def _follow_graph(self) -> None:
-        self._input.follow_publishers()
+        for camera in (self._input, *self._others):
+            camera.follow_publishers()
         self._output.give_way()
 
     def _figures(self) -> dict[str, object]:
@@ -129,6 +144,8 @@ class TrackerNode(SlamNode):
             if time.monotonic() - self._tracked_s > 1:
                 self._shown.show(NO_INPUT)
             self.get_logger().warning(complaint, throttle_duration_sec=20)
+        for silence in filter(None, (camera.complaint() for camera in self._others)):
+            self.get_logger().warning(silence, throttle_duration_sec=20)
         level = DiagnosticStatus.OK if self._state is State.TRACKING else DiagnosticStatus.WARN
         text = self._state.value
         if self._state is State.TRACKING and not self._is_metric:

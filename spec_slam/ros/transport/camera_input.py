@@ -28,7 +28,7 @@ from spec_slam.io.sync.assembler import (
 from spec_slam.io.sync.motion_sensors import ACCEL, GYRO, IMU, WHEELS
 from spec_slam.io.sync.robot import Robot
 from spec_slam.ros.nodes.base import SlamNode
-from spec_slam.ros.topics import CAMERA
+from spec_slam.ros.topics import CAMERA, CAMERA_PREFIX
 from spec_slam.ros.transport.subscription import MatchedSubscription
 
 _PATIENCE_NS = 250_000_000
@@ -45,14 +45,19 @@ _RIGS = (
 
 
 class CameraInput:
-    def __init__(self, node: SlamNode, robot: Robot, on_capture: Callable[[Assembler, Capture], None]) -> None:
-        self._on_capture = on_capture
+    def __init__(
+        self, node: SlamNode, robot: Robot, on_capture: Callable[[Assembler, Capture], None], prefix: str = ""
+    ) -> None:
+        """With a `prefix` for its topics, it is a further camera, which has no IMU."""
+        self._on_capture, self._has_imu = on_capture, node.config.input.imu and not prefix
         self._node, self._robot, self.dropped = node, robot, 0
-        self._calibration = given_calibration(node.config.input)
+        self._calibration = None if prefix else given_calibration(node.config.input)
         # A single camera is never assumed: depth that is merely late would give poses in an unknown unit.
         wanted = [node.config.input.sensor] if node.config.input.sensor else [RGBD, STEREO]
         self._rigs = [
-            {role: CAMERA[name] for role, name in roles.items()} for sensor, roles in _RIGS if sensor in wanted
+            {role: CAMERA[name].replace(CAMERA_PREFIX, prefix or CAMERA_PREFIX) for role, name in roles.items()}
+            for sensor, roles in _RIGS
+            if sensor in wanted
         ]
         self._queue: deque[tuple[Capture, float]] = deque(maxlen=_QUEUE)
         self._arrival, self._has_begun = Condition(), False
@@ -117,7 +122,7 @@ class CameraInput:
 
     def _subscribe(self, rig: dict[str, str]) -> None:
         node, settings, self._rig = self._node, self._node.config.input, rig
-        names = rig | {role: CAMERA[role] for role in (IMU, GYRO, ACCEL) if settings.imu}
+        names = rig | {role: CAMERA[role] for role in (IMU, GYRO, ACCEL) if self._has_imu}
         names |= {WHEELS: self._wheel_topic} if self._wheel_topic and settings.wheels else {}
         names = {role: node.resolve_topic_name(name) for role, name in names.items()}
         names |= {DEPTH_INFO: info_beside(names[DEPTH])} if DEPTH in names else {}
