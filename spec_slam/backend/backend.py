@@ -237,6 +237,9 @@ class Backend:
 
     def _undo(self, validation: LoopValidation) -> None:
         """Later loops were measured against the map that this one bent. The true ones will be found again."""
+        for each in reversed(self._validations[: self._validations.index(validation)]):
+            if validation.loop.partner_id in each.near_ids:  # it may be true, and only lead to that one's false place
+                validation = each
         for each in reversed(self._validations[self._validations.index(validation) :]):
             each.undo()
             self._end_validation(each)

@@ -7,7 +7,7 @@ from spec_slam.frontend.image.prepared_frame import PreparedFrame
 from spec_slam.frontend.landmarks.dynamic_filter import DynamicFilter
 from spec_slam.frontend.landmarks.local_map import LocalMap
 from spec_slam.frontend.landmarks.new_landmarks import Sightings, choose_corners, create_landmarks
-from spec_slam.frontend.motion_model import MotionModel
+from spec_slam.frontend.motion.motion_model import MotionModel
 from spec_slam.frontend.pose_estimate import PoseEstimate
 from spec_slam.frontend.snapshots import take_snapshot
 from spec_slam.frontend.wall_scan import scan_walls

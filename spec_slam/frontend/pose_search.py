@@ -9,9 +9,9 @@ from spec_slam.frontend import optical_flow
 from spec_slam.frontend.image.prepared_frame import PreparedFrame
 from spec_slam.frontend.landmarks.dynamic_filter import DynamicFilter
 from spec_slam.frontend.landmarks.local_map import LocalMap
-from spec_slam.frontend.motion_model import MotionModel
+from spec_slam.frontend.motion.motion_model import MotionModel
+from spec_slam.frontend.motion.rolling_shutter import RollingShutter
 from spec_slam.frontend.pose_estimate import PoseEstimate
-from spec_slam.frontend.rolling_shutter import RollingShutter
 from spec_slam.frontend.track_local_map import track_local_map
 from spec_slam.geometry.poses import Array, separation, view_change_rad
 from spec_slam.solvers.matching import locate

@@ -7,7 +7,6 @@ from dataclasses import replace
 import numpy as np
 
 from spec_slam.config import Config
-from spec_slam.frontend.camera_check import CameraCheck, contradicts
 from spec_slam.frontend.image.fixed_pattern import FixedPattern
 from spec_slam.frontend.image.prepared_frame import PreparedFrame
 from spec_slam.frontend.image.projector import ProjectorFilter
@@ -19,7 +18,8 @@ from spec_slam.frontend.keyframes import KeyframeMaker
 from spec_slam.frontend.landmarks.dynamic_filter import DynamicFilter
 from spec_slam.frontend.landmarks.local_map import LocalMap
 from spec_slam.frontend.landmarks.new_landmarks import Sightings, first_sightings
-from spec_slam.frontend.motion_model import MotionModel
+from spec_slam.frontend.motion.camera_check import CameraCheck, contradicts
+from spec_slam.frontend.motion.motion_model import MotionModel
 from spec_slam.frontend.pose_estimate import MIN_INLIERS, PoseEstimate
 from spec_slam.frontend.pose_output import PoseOutput
 from spec_slam.frontend.pose_search import PoseSearch

@@ -11,7 +11,7 @@ from scipy.spatial import KDTree
 from spec_slam.geometry.poses import Array, about_z, invert, make_pose
 from spec_slam.solvers.wall_plan import CELL_M, WallPlan
 
-_REACHES_M, _NEIGHBOURS = (0.8, 0.5, 0.3, 0.2, 0.12, 0.12), 9
+_REACHES_M, _NEIGHBOURS, _SHIFTS = (0.8, 0.5, 0.3, 0.2, 0.12, 0.12), 9, 9
 _POINT_SIGMA_M = 0.2  # far more than a point's noise, since neighbours share their errors
 _FALSE_NORMALS = 0.03  # the share of a plain corridor's information that seems to lie along it
 _COARSE_M, _CONFLICT, _PEAKS, _APART_M = 0.2, 2.0, 3, 1.0
@@ -61,8 +61,21 @@ def refine(query: WallPlan, known: WallPlan, T_map_query: Array, centre_m: Array
         turn, offsets = make_pose(about_z(step[0]), 0), offsets + step
         turn[:2, 3] = pivot_m + step[1:] - turn[:2, :2] @ pivot_m
         T_map_query = turn @ T_map_query
+    return _scored(query, known, T_map_query, information)
+
+
+def slide(query: WallPlan, known: WallPlan, match: Match, sigma_m: float) -> Match:
+    """Along a corridor ICP has no grip, but posts and door frames stand in free space unless the shift is right."""
+    along = np.append(np.linalg.eigh(match.information[1:, 1:])[1][:, 0], 0)
+    shifts_m = np.linspace(-1, 1, _SHIFTS) * min(sigma_m, _REACHES_M[0])
+    poses = [make_pose(np.eye(3), shift_m * along) @ match.T_map_query for shift_m in shifts_m]
+    matches = [_scored(query, known, pose, match.information) for pose in poses]
+    return matches[np.argmin([each.conflicting_m for each in matches] + np.abs(shifts_m))]
+
+
+def _scored(query: WallPlan, known: WallPlan, T_map_query: Array, information: Array) -> Match:
     points_m = flat_transform(T_map_query, query.points_m)
-    agrees = tree.query(points_m)[0] < _REACHES_M[-1]
+    agrees = KDTree(known.points_m).query(points_m)[0] < _REACHES_M[-1]
     theirs_m = flat_transform(invert(T_map_query), known.points_m)
     conflicts = _in_the_open(known, points_m) + _in_the_open(query, theirs_m)
     return Match(T_map_query, information, _length_m(points_m[agrees]), conflicts)

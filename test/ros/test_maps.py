@@ -63,12 +63,9 @@ def test_save_reset_load_localise_and_set_the_pose(graph, walk, tmp_path):
         hint = PoseWithCovarianceStamped(header=convert.header(0, "map"))
         hint.pose.pose = convert.pose(expected @ from_twist(np.array([0, 0, 0, shift_m, 0, 0])))
         hints.publish(hint)
-        found = visit(walk.frames[12:30], seconds)
-        if shift_m > 2:
-            assert found is None
-        else:
-            assert found == pytest.approx(expected, abs=0.025)
+        assert visit(walk.frames[12:30], seconds) == pytest.approx(expected, abs=0.025)  # the view has the last word
     graph.stop("backend")
+    assert graph.log("backend").count("contradicts the pose") == 1
     assert (tmp_path / "kept.db").read_bytes() == kept
 
 

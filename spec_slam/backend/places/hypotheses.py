@@ -10,7 +10,8 @@ from spec_slam.geometry.poses import Array, invert, scaled, separation
 
 _STRETCH, _MOST = 12, 4  # keyframes; hypotheses
 _AGREE_M, _AGREE_RAD = 0.1, 0.05
-_STRONG_SUPPORT, _LEAD, _SHARP_M = 25.0, 2.0, 0.03
+_STRONG_SUPPORT, _LEAD = 25.0, 2.0
+_SHARP_M, _DRIVING_M_S = 0.03, 0.1
 # Between sub-maps, odometry cannot say whether the place is within reach, so the view must say more.
 _LOOP_COVERAGE, _JOINING_COVERAGE = 0.5, 0.7
 # In other light much is not found again. Then more keyframes must agree, and depth must fit all over their views.
@@ -47,12 +48,15 @@ class Hypotheses:
         own.append(loop)
         self._rivals = sorted(self._rivals, key=_support, reverse=True)[:_MOST]
         leads = all(_support(own) >= _LEAD * _support(rival) for rival in self._rivals if rival is not own)
-        # A robot's vague pose waits for a better one, but the less the longer it has waited.
-        keyframes, (row, partner) = self._map.keyframes, loop.rows(self._map)
-        waited_s = (keyframes["stamp_ns"][row] - keyframes["stamp_ns"][own[0].rows(self._map)[0]]) * 1e-9
-        is_robot = keyframes["floor_id"][partner] >= 0 and loop.same_depth > 0
-        is_vague = is_robot and loop.covariance[3:, 3:].trace() > (_SHARP_M * (1 + abs(waited_s))) ** 2
-        return len(own) > 1 and not is_vague and leads and self._is_convincing(own)
+        return len(own) > 1 and not self._should_wait(own) and leads and self._is_convincing(own)
+
+    def _should_wait(self, loops: list[Loop]) -> bool:
+        """A robot's vague pose waits for a better view, but only while it drives, and the less the longer it has."""
+        keyframes, first, (row, partner) = self._map.keyframes, loops[0].rows(self._map)[0], loops[-1].rows(self._map)
+        waited_s = abs(keyframes["stamp_ns"][row] - keyframes["stamp_ns"][first]) * 1e-9
+        is_robot = keyframes["floor_id"][partner] >= 0 and loops[-1].same_depth > 0
+        is_driving = separation(*keyframes["T_map_camera"][[first, row]])[1] > _DRIVING_M_S * waited_s
+        return is_robot and is_driving and loops[-1].covariance[3:, 3:].trace() > (_SHARP_M * (1 + waited_s)) ** 2
 
     def _is_convincing(self, loops: list[Loop]) -> bool:
         joins = len(set(self._map.keyframes["submap"][list(loops[-1].rows(self._map))])) > 1

@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 from spec_slam.backend.map.map import Map
 from spec_slam.backend.places.verification import Loop
 from spec_slam.geometry.poses import Array, invert, moved_covariance, separation, transform
-from spec_slam.solvers.scan_matching import Match, Raster, flat_transform, proposals, refine
+from spec_slam.solvers.scan_matching import Match, Raster, flat_transform, proposals, refine, slide
 from spec_slam.solvers.wall_plan import RANGE_M, WallPlan, WallScan
 from spec_slam.types.snapshot import DEPTH_NOISE_PER_M
 
@@ -58,7 +58,11 @@ class WallMatcher:
         """From a guess of the motion that puts the stretch in its place. None if either side lacks walls."""
         stretch, centre_m = self._stretch(row), self._map.keyframes["T_map_camera"][row, :3, 3]
         known = Walls(self._map, self._earlier(row, transform(T_map_query, centre_m))) if stretch else None
-        return refine(stretch.plan, known.plan, T_map_query, centre_m[:2], sigmas) if known else None
+        if not known:
+            return None
+        match = refine(stretch.plan, known.plan, T_map_query, centre_m[:2], sigmas)
+        may_have_slid = match.agreeing_m >= _LEAST_AGREEING_M and not (is_good(match) or is_fixed(match))
+        return slide(stretch.plan, known.plan, match, sigmas[1:].max()) if may_have_slid else match
 
     def anywhere(self, row: int) -> Match | None:
         """Only if one place clearly leads, and its walls have the same colours. Floor plans repeat."""

@@ -44,7 +44,7 @@ class PreparedFrame:
         self._network, self.is_masked = network, network is not None
         self.depth_offset_per_m = noise.depth_offset_per_m
         self.skew = np.zeros(6)
-        """See frontend.rolling_shutter. Points and observations are as at the instant of the middle row."""
+        """See frontend.motion.rolling_shutter. Points and observations are as at the instant of the middle row."""
 
     def set_skew(self, skew: Array) -> None:
         self.skew = skew

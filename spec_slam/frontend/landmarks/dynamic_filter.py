@@ -85,7 +85,11 @@ def _range_has_changed(now: PreparedFrame, earlier: PreparedFrame, points: Array
     moved = transform(T_earlier_now, points_at(rays, 1 / np.maximum(here.inverse_depth_per_m, 1e-3)))
     there = earlier.depth.planes(moved[:, :2] / moved[:, 2:])
     misfit_per_m = np.abs(there.inverse_depth_per_m - 1 / moved[:, 2])
-    return (here.support > 0) & (there.support > 0) & (misfit_per_m > _SAME_INVERSE_DEPTH_PER_M * (1 + 1 / moved[:, 2]))
+    weights_m = np.minimum(*(now.noise.depth_weights(each, None) for each in (here, there)))
+    is_off = (misfit_per_m * weights_m > 2 * _SIGMAS) & (
+        misfit_per_m > _SAME_INVERSE_DEPTH_PER_M * (1 + 1 / moved[:, 2])
+    )
+    return is_off & (misfit_per_m * moved[:, 2] < _NEIGHBOUR_RATIO)  # further off, something else has hidden it
 
 
 def _texture_strength(patches: Array) -> Array:

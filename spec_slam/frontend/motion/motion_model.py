@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from spec_slam.frontend.imu_propagation import ImuPropagation
-from spec_slam.frontend.wheel_odometry import WheelOdometry
+from spec_slam.frontend.motion.imu_propagation import ImuPropagation
+from spec_slam.frontend.motion.wheel_odometry import WheelOdometry
 from spec_slam.geometry.poses import (
     T_BODY_OPTICAL,
     Array,

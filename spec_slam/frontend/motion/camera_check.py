@@ -7,7 +7,7 @@ import numpy as np
 from spec_slam.frontend.image.prepared_frame import PreparedFrame
 from spec_slam.frontend.landmarks.landmark_maturity import is_mature
 from spec_slam.frontend.landmarks.local_map import LocalMap
-from spec_slam.frontend.motion_model import MotionModel
+from spec_slam.frontend.motion.motion_model import MotionModel
 from spec_slam.geometry.poses import Array, invert, transform, view_change_rad
 from spec_slam.types.frame import Frame
 

@@ -1,0 +1,1 @@
+"""Predicts the camera's motion, from its last poses, the IMU and the wheels."""
