@@ -8,7 +8,7 @@ EXTRAS = {
     "evo": ["evo>=1.30"],
     "objects": [*OPEN3D, "torch>=2.10", "transformers>=5"],
     "realsense": ["pyrealsense2>=2.55"],
-    "train": [*OPEN3D, "torch>=2.10", "onnx>=1.17", "OpenEXR>=3.3", "trimesh>=4.6"],
+    "train": [*OPEN3D, "torch>=2.10", "transformers>=5", "onnx>=1.17", "OpenEXR>=3.3", "trimesh>=4.6"],
 }
 
 setup(

@@ -52,6 +52,8 @@
       localize: false
       # Where the robot starts in that map: `x, y, yaw` in metres and radians. Empty: find it.
       start_pose: ""
+      # Keep each keyframe's picture, for `export --format`. `run` does on videos and pictures.
+      pictures: false
     dense:
       # Keep a snapshot of each keyframe in the map, and build a mesh and a grid from them.
       enabled: false

@@ -11,6 +11,6 @@ if TYPE_CHECKING:
 
 def __getattr__(name: str) -> Any:
     """The public names load on first use, so that each process imports only the part that it runs."""
-    if name == "__all__" or name[0].isupper() or name == "open_recording":
+    if name == "__all__" or name[0].isupper() or name in ("calibrated", "go_back", "open_map", "open_recording"):
         return getattr(import_module("spec_slam.api"), name)
     raise AttributeError(f"module 'spec_slam' has no attribute {name!r}")

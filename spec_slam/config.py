@@ -77,6 +77,10 @@ class MapConfig:
         "", "Where the robot starts in that map: `x, y, yaw` in metres and radians. Empty: find it."
     )
 
+    pictures: bool = _setting(
+        False, "Keep each keyframe's picture, for `export --format`. `run` does on videos and pictures."
+    )
+
     @property
     def start(self) -> tuple[float, ...]:
         words = self.start_pose.replace(",", " ").split()
@@ -179,7 +183,7 @@ class Config:
 
     @property
     def takes_snapshots(self) -> bool:
-        return self.dense.enabled or self.objects.enabled
+        return self.dense.enabled or self.objects.enabled or self.map.pictures
 
     def settings(self) -> Iterator[tuple[str, Field[Any], Any]]:
         """Dotted key, description and value of each."""

@@ -44,6 +44,7 @@ _CALIBRATING_COUNTS = 3, 5, 9, 17  # keyframes
 _SWEEP_BLOCK, _FINAL_BLOCK = 16, 160  # keyframes
 # A wide kernel first, so that neither side of a loop is rejected as outliers.
 _FINAL_KERNELS, _SWEEP_KERNELS = (30.0, 4.0, 1.0), (8.0,)
+_MONOCULAR_KERNELS = (8.0, 1.0)  # a pose that guessed depths have misled needs a wide one
 
 
 class Backend:
@@ -184,7 +185,8 @@ class Backend:
 
     def _adjust_window(self, row: int) -> None:
         window = np.union1d(self.map.covisible(row)[0][: self._config.window], row)
-        free, hessian = adjust(self.map, window, self._reweights)
+        kernels = (1.0,) if self.map.keyframes["ranged"][row] else _MONOCULAR_KERNELS
+        free, hessian = adjust(self.map, window, self._reweights, kernels)
         weigh_edges(self.map, row, free, np.linalg.inv(hessian))
 
     def _finish_graph(self, added: Array) -> None:

@@ -8,13 +8,15 @@ from copy import deepcopy
 from pathlib import Path
 
 from spec_slam.backend.backend import Backend
+from spec_slam.backend.graph.self_calibration import Lens, refine_lens
 from spec_slam.backend.map.map import Map
 from spec_slam.backend.map.map_file import MapWriter, read_map
 from spec_slam.backend.map.materials import placed_patches
 from spec_slam.backend.map.objects import placed_objects
-from spec_slam.backend.map.snapshots import snapshot_index
+from spec_slam.backend.map.snapshots import redraw_snapshots, snapshot_index
 from spec_slam.config import Config
 from spec_slam.errors import ConfigError, InputError, OutputError
+from spec_slam.geometry.camera import Camera
 from spec_slam.geometry.poses import about_z, make_pose
 from spec_slam.io.output import set_aside, writing_to
 from spec_slam.types.findings import Finding
@@ -88,6 +90,13 @@ class MapSession:
     def note(self, finding: Finding) -> None:
         with self._changing():
             self.backend.note(finding)
+
+    def refine_lens(self, camera: Camera) -> Lens:
+        with self._changing():
+            lens = refine_lens(self.backend.map, camera)
+            if lens.camera != camera:
+                redraw_snapshots(self.backend.map, lens.camera)
+            return lens
 
     def contents(self) -> MapContents:
         cache = SnapshotCache()

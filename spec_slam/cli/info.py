@@ -99,4 +99,5 @@ def _lens(camera: Camera) -> str:
     intrinsics = "fx {:.1f} fy {:.1f} cx {:.1f} cy {:.1f}".format(*camera.parameters[:4])
     text = f"{camera.width}x{camera.height} {kind}, {intrinsics}"
     text += f", distortion {' '.join(f'{each:.4g}' for each in camera.distortion) or 'none'}"
+    text += ", as a first guess" * camera.is_guess
     return text + (f", readout {1e3 * camera.readout_s:.1f} ms" if camera.readout_s else "")

@@ -48,7 +48,7 @@ def _parser() -> ArgumentParser:
     demo.add_argument("--out", type=Path, default=Path("spec_slam_demo"), metavar="DIR", help="default: %(default)s")
 
     run = commands.add_parser("run", help="track and map a recording")
-    run.add_argument("input", type=Path, help="a bag, a RealSense recording, a video, or a TUM, EuRoC or KITTI folder")
+    run.add_argument("input", type=Path, help="a bag, a video, or a folder: pictures, TUM, EuRoC or KITTI")
     run.add_argument("--out", type=Path, required=True, metavar="DIR", help="where the results go")
     run.add_argument("--sensor", choices=["rgbd", "stereo", "mono"], help="default: everything that the input has")
     run.add_argument("--no-imu", action="store_true", help="ignore the input's IMU")
@@ -61,9 +61,10 @@ def _parser() -> ArgumentParser:
     run.add_argument("--objects", action="store_true", help="also find objects, and complete their shapes")
     _add_recording_options(run)
 
-    export = commands.add_parser("export", help="rebuild the mesh and the grid of a saved map")
-    export.add_argument("map", type=Path, help="a map.db that was made with --dense")
+    export = commands.add_parser("export", help="rebuild a saved map's mesh and grid, or hand it on to other tools")
+    export.add_argument("map", type=Path, help="a map.db")
     export.add_argument("--out", type=Path, required=True, metavar="DIR", help="where they go")
+    export.add_argument("--format", choices=["colmap", "nerfstudio", "ply"], help="posed pictures and a cloud instead")
     export.add_argument("--objects", action="store_true", help="its objects too")
     _add_config_option(export)
 
@@ -83,6 +84,12 @@ def _parser() -> ArgumentParser:
 
     mask = commands.add_parser("mask", help="show what the network distrusts in an image")
     mask.add_argument("image", type=Path)
+    mask.add_argument(
+        "--depth",
+        type=Path,
+        metavar="PNG",
+        help="its depth image, in the unit of input.png_depth_per_m",
+    )
     mask.add_argument("--out", type=Path, required=True, metavar="FILE.png", help="8-bit; 255 is least trusted")
     _add_config_option(mask)
 
@@ -108,6 +115,8 @@ def _add_training(parser: ArgumentParser) -> None:
     train.add_argument("recordings", type=Path, nargs="*", metavar="RECORDING", help="anything that `run` takes")
     train.add_argument("--from-scratch", action="store_true", help="start from random weights")
     train.add_argument("--pictures", type=Path, nargs="+", default=[], metavar="DIR", help="textures for the simulator")
+    train.add_argument("--photographs", type=Path, metavar="DIR", help="real pictures, for a teacher to label")
+    train.add_argument("--regions", type=Path, metavar="FILE.csv", help="boxes in some of them, for it to learn from")
     train.add_argument("--samples", type=_positive, metavar="N", help="how many scenes to simulate")
     train.add_argument("--steps", type=_positive, metavar="N", help="how long to train")
     _add_recording_options(train)

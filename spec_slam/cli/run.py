@@ -19,6 +19,7 @@ from spec_slam.runtime.exit_status import INTERRUPTED
 from spec_slam.runtime.signals import on_stop
 from spec_slam.runtime.warnings import Warnings
 from spec_slam.session.slam import Slam
+from spec_slam.session.survey import calibrated, go_back
 from spec_slam.types.frame import Frame
 
 
@@ -26,8 +27,9 @@ def execute(arguments: Namespace) -> int:
     config = load_config(arguments)
     warnings = Warnings()
     recording = open_recording(arguments.input, config)
-    if config.dense.enabled and recording.sensor == MONO and not config.map.path:
-        raise InputError(f"--dense needs depth or a stereo pair, and this run of {recording.name} has a single camera")
+    if recording.sensor == MONO:
+        config = config.updated({"map.pictures": config.map.pictures or (recording.is_footage and not config.map.path)})
+        recording = calibrated(recording, config)
     began_s, failure = time.perf_counter(), None
     count = min(recording.frame_count, arguments.max_frames or recording.frame_count)
     stop = Event()
@@ -35,6 +37,8 @@ def execute(arguments: Namespace) -> int:
     with Slam(config, arguments.out) as slam, on_stop(lambda _: stop.set()):
         try:
             track_all(slam, _first(recording.frames(), arguments.max_frames), count, recording.name, stop)
+            if recording.sensor == MONO and not (stop.is_set() or config.map.path):
+                go_back(slam, recording)
         except InputError as error:
             failure = error
         seconds = round(time.perf_counter() - began_s, 2)

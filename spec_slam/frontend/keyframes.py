@@ -14,10 +14,12 @@ from spec_slam.frontend.wall_scan import scan_walls
 from spec_slam.geometry.poses import Array, invert, separation, transform
 from spec_slam.solvers.residuals import median
 from spec_slam.types.messages import RECORD, WALL_POINT, Keyframe, move_landmarks
+from spec_slam.uncertainty.network import Mask
 from spec_slam.uncertainty.trust import depth_is_faulty, sensor_depth_applies, slide_px2, trust
 
 _SHARE, _PARALLAX, _TURN_RAD = 0.55, 0.22, 0.4
-_TRIANGULATING_PARALLAX, _WELL_RANGED = 0.07, 0.03
+# A single camera's scale passes only through landmarks that three keyframes see.
+_TRIANGULATING_PARALLAX, _TRIANGULATING_TURN_RAD, _WELL_RANGED = 0.07, 0.15, 0.03
 _TRUSTED = 0.3
 _CREEPING_NS, _CREEPING_NOVELTY = 4_000_000_000, 0.25  # so that a slow camera's map is saved as it goes, too
 _FIRST_INTERVAL_NS, _LOST_INTERVAL_NS, _IMU_INTERVAL_NS = 30_000_000, 300_000_000, 500_000_000
@@ -30,6 +32,7 @@ class KeyframeMaker:
         self._takes_snapshots = config.takes_snapshots
         self._motion, self._dynamic_filter, self.is_ranged = motion, dynamic_filter, False
         self._last: Keyframe | None = None
+        self._last_mask: Mask | None = None
         self._strength, self._count = 0.0, 0
 
     @property
@@ -45,14 +48,20 @@ class KeyframeMaker:
     def set_ranged(self) -> None:
         self.is_ranged = True
 
+    def show_motion(self, prepared: PreparedFrame, T_odom_camera: Array) -> None:
+        if self._last and self._last_mask:
+            prepared.compare_with(self._last_mask, invert(self._last.T_odom_camera) @ T_odom_camera)
+
     def is_due(self, prepared: PreparedFrame, estimate: PoseEstimate, strength: float, is_lost: bool) -> bool:
         """While lost, keyframes come even if the camera stands still, since each is a try at recognising the place."""
         assert self._last is not None
         self._strength = max(self._strength, strength)
         turn_rad, shift_m = separation(self._last.T_odom_camera, estimate.T_odom_camera)
         age_ns = abs(prepared.frame.stamp_ns - self._last.stamp_ns)
-        parallax = _PARALLAX if self.is_ranged else _TRIANGULATING_PARALLAX
-        novelty = max(shift_m / (parallax * self._last.typical_depth), turn_rad / _TURN_RAD)
+        parallax, turn = (
+            (_PARALLAX, _TURN_RAD) if self.is_ranged else (_TRIANGULATING_PARALLAX, _TRIANGULATING_TURN_RAD)
+        )
+        novelty = max(shift_m / (parallax * self._last.typical_depth), turn_rad / turn)
         return (
             strength < _SHARE * self._strength
             or estimate.support < 0.1 * self._budget
@@ -118,6 +127,7 @@ class KeyframeMaker:
             records=local_map.landmarks[["id", "evidence"]].astype(RECORD),
             snapshot=np.frombuffer(snapshot, np.uint8),
         )
+        self._last_mask = prepared.mask
         self.next_id, self._strength, self._count = keyframe_id + 1, 0.0, self._count + 1
         move_landmarks(seen.landmarks, T_odom_camera)
         local_map.add(seen.landmarks)

@@ -52,7 +52,8 @@ class PoseSearch:
             return None
         self._is_smooth = view_change_rad(steady, best.T_odom_camera) * prepared.camera.focal_px < _SMOOTH_PX
         # After a gap the camera may be anywhere, so most of the landmarks sought must be found.
-        unbroken = self._motion.is_coasting or 0 < prepared.frame.stamp_ns - last.frame.stamp_ns < _BREAK_NS
+        break_ns = max(_BREAK_NS, 3.5e9 * self._motion.period_s)
+        unbroken = self._motion.is_coasting or 0 < prepared.frame.stamp_ns - last.frame.stamp_ns < break_ns
         return best if unbroken or best.inliers.sum() > _FOUND_AFTER_BREAK * len(best.tried) else None
 
     def _guesses(

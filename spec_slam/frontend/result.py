@@ -1,12 +1,15 @@
 """What tracking says about one frame."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import StrEnum
+from functools import cached_property
 
 import numpy as np
 
 from spec_slam.geometry.poses import Array
 from spec_slam.types.messages import FramePose, Keyframe
+from spec_slam.uncertainty.network import Mask
 
 
 class State(StrEnum):
@@ -50,6 +53,16 @@ class TrackResult:
     keyframe: Keyframe | None = None
     earlier: tuple[FramePose, ...] = ()
     """Poses of past frames, found only now that a single camera has moved far enough."""
+    find_mask: Callable[[], Mask | None] = field(default=lambda: None, repr=False, compare=False)
+
+    def __getstate__(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if name != "find_mask"}
+
+    @cached_property
+    def mask(self) -> Array | None:
+        """8 bits at the image's size; 255 is least trusted. Made on first use; None once the frame is gone."""
+        mask = vars(self).get("find_mask", lambda: None)()
+        return mask.image() if mask else None
 
     @property
     def T_map_camera(self) -> Array | None:

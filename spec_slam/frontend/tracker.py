@@ -13,6 +13,7 @@ from spec_slam.frontend.image.projector import ProjectorFilter
 from spec_slam.frontend.image.sensor_noise import SensorNoise
 from spec_slam.frontend.image.stereo import StereoReader
 from spec_slam.frontend.image.stereo_check import StereoCheck
+from spec_slam.frontend.init.bridge import Bridge
 from spec_slam.frontend.init.monocular import MonocularInitialiser
 from spec_slam.frontend.keyframes import KeyframeMaker
 from spec_slam.frontend.landmarks.dynamic_filter import DynamicFilter
@@ -28,7 +29,7 @@ from spec_slam.geometry.poses import Array, invert, scaled
 from spec_slam.solvers.pose import solve_pose
 from spec_slam.solvers.residuals import squared_lengths
 from spec_slam.types.frame import Frame, follows
-from spec_slam.types.messages import Keyframe, MapUpdate
+from spec_slam.types.messages import FramePose, Keyframe, MapUpdate
 from spec_slam.uncertainty.network import Mask, UncertaintyNetwork
 from spec_slam.uncertainty.trust import slide_px2, trust
 
@@ -60,6 +61,7 @@ class Tracker:
         self._prepared: PreparedFrame | None = None
         self._estimate: PoseEstimate | None = None
         self._initialiser: MonocularInitialiser | None = None
+        self._bridge: Bridge | None = None
         self._failures, self._was_blind = 0, False
         self._check, self._stereo_check, self._fixed = CameraCheck(self._motion), StereoCheck(), FixedPattern(mask)
         self._projector = ProjectorFilter()
@@ -69,6 +71,10 @@ class Tracker:
         if not follows(frame.stamp_ns, self._prepared.frame.stamp_ns if self._prepared else None):
             return TrackResult(frame.stamp_ns, State.DROPPED)
         prepared = self._take_in(frame)
+        return replace(self._track(prepared, announce), find_mask=prepared.mask_finder())
+
+    def _track(self, prepared: PreparedFrame, announce: Callable[[TrackResult], None]) -> TrackResult:
+        frame = prepared.frame
         is_faulty = self._check.is_frozen(frame)
         estimate = None if is_faulty else self._search.locate(prepared, self._map)
         is_faulty |= self._check.is_outvoted(frame, estimate.T_odom_camera if estimate else None)
@@ -121,7 +127,7 @@ class Tracker:
 
     def forget_place(self) -> None:
         """Odometry goes on from where it is, in a new segment that the back end must place."""
-        self._map, self._estimate, self._start_state = LocalMap(), None, State.LOST
+        self._map, self._estimate, self._bridge, self._start_state = LocalMap(), None, None, State.LOST
         self._keyframes.end_segment()
         self._output.lose_place()
 
@@ -141,9 +147,10 @@ class Tracker:
 
     def _learn_from(self, prepared: PreparedFrame, estimate: PoseEstimate) -> None:
         self._motion.advance(prepared.frame, estimate.T_odom_camera)
-        self._estimate, self._initialiser, self._failures, self._was_blind = estimate, None, 0, False
+        self._recover(estimate)
         self._fixed.remember(prepared.pyramid, estimate.T_odom_camera[:3, :3], prepared.camera.focal_px)
         prepared.set_skew(estimate.skew)
+        self._keyframes.show_motion(prepared, estimate.T_odom_camera)
         self._dynamic_filter.remember(prepared, estimate.T_odom_camera)
         self._search.shutter.learn(
             self._motion.velocity, estimate.solution.skew_deviations, estimate.solution.skew_variances
@@ -154,6 +161,15 @@ class Tracker:
         residuals = estimate.solution.residuals
         self._noise.learn(
             squared_lengths(residuals), residuals[estimate.weighted["inverse_depth_weight_m"] > 0, 2] ** 2
+        )
+
+    def _recover(self, estimate: PoseEstimate | None) -> None:
+        self._estimate, self._initialiser, self._bridge, self._failures, self._was_blind = (
+            estimate,
+            None,
+            None,
+            0,
+            False,
         )
 
     def _trust_in(self, estimate: PoseEstimate) -> Array:
@@ -209,13 +225,31 @@ class Tracker:
         return self._resume(prepared, self._motion.T_odom_camera, keyframe)
 
     def _start_from_motion(self, prepared: PreparedFrame) -> TrackResult | None:
+        if self._estimate and self._dynamic_filter.last and not self._initialiser and not self._motion.is_coasting:
+            self._bridge = Bridge(*self._dynamic_filter.last, self._estimate.points[self._estimate.inliers])
+        if self._bridge:
+            self._bridge.advance(prepared)
         start = self._initialiser.advance(prepared) if self._initialiser and not self._initialiser.has_failed else None
         if self._initialiser is None or self._initialiser.has_failed:
             self._initialiser = MonocularInitialiser(prepared, self._config.tracking.features)
         if start is None:
             return None
-        keyframe, origin = self._start_segment(start.prepared, start.sightings), self._motion.T_odom_camera
-        earlier = tuple(self._output.pose(stamp_ns, keyframe.id, origin @ pose) for stamp_ns, pose in start.path[:-1])
+        bridge, earlier = self._bridge, tuple[FramePose, ...]()
+        if bridge and (
+            reached := bridge.reach(start.path[0][0], start.sightings.landmarks["position_m"], prepared.camera.focal_px)
+        ):
+            _log.warning("tracking broke and was bridged by rough matches, so the scale may have changed there")
+            at, scale_factor, covariance = reached
+            earlier = tuple(
+                self._output.pose(stamp_ns, self._keyframes.last_id, pose) for stamp_ns, pose in bridge.path[1:at]
+            )
+            start, self._map = start.scaled(scale_factor), LocalMap()
+            self._motion.start_at(bridge.path[at][1])
+            keyframe = self._add_keyframe(start.prepared, start.sightings, covariance, _NO_SLIP)
+        else:
+            keyframe = self._start_segment(start.prepared, start.sightings)
+        origin = self._motion.T_odom_camera
+        earlier += tuple(self._output.pose(stamp_ns, keyframe.id, origin @ pose) for stamp_ns, pose in start.path[:-1])
         result = self._resume(prepared, origin @ start.path[-1][1], keyframe)
         self._motion.take_velocity_from(start.path)
         return replace(result, earlier=earlier)
@@ -234,7 +268,7 @@ class Tracker:
     def _resume(self, prepared: PreparedFrame, T_odom_camera: Array, keyframe: Keyframe) -> TrackResult:
         self._motion.advance(prepared.frame, T_odom_camera)
         self._dynamic_filter.remember(prepared, T_odom_camera)
-        self._estimate, self._initialiser, self._failures, self._was_blind = None, None, 0, False
+        self._recover(None)
         return self._result(prepared, np.zeros((6, 6)), keyframe)
 
     def _add_keyframe(self, prepared: PreparedFrame, seen: Sightings, covariance: Array, slip: Array) -> Keyframe:

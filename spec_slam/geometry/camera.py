@@ -3,7 +3,7 @@
 A *ray* is the undistorted (x / z, y / z) of a point in the optical frame.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -29,6 +29,8 @@ class Camera:
     fisheye: bool = False
     readout_s: float | None = None
     """From the first row's exposure to the last's; 0 for a global shutter. If unknown, it is learnt."""
+    is_guess: bool = field(default=False, compare=False)
+    """No calibration was given, so the run is to find one."""
 
     def __post_init__(self) -> None:
         if not all(MIN_SIDE_PX <= side <= MAX_SIDE_PX for side in (self.width, self.height)):
@@ -91,6 +93,12 @@ class Camera:
         """Beyond the image's corners a distortion polynomial can fold points back into view."""
         corners = np.array([[0, 0], [self.width, 0], [0, self.height], [self.width, self.height]])
         return min(_WIDEST_RAY**2, 1.2 * float((self.rays(corners) ** 2).sum(1).max()))
+
+
+def largest_shift_px(camera: Camera, other: Camera) -> float:
+    """Between where two lenses put the same ray, on the way from the centre to a corner."""
+    pixels = np.linspace([camera.cx, camera.cy], [0.1 * camera.width, 0.1 * camera.height], 9)
+    return float(np.nan_to_num(np.hypot(*(other.project(at_unit_depth(camera.rays(pixels))) - pixels).T)).max())
 
 
 def resized_pinhole(pinhole: tuple[float, ...], old: tuple[int, int], new: tuple[int, int]) -> tuple[float, ...]:

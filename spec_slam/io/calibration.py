@@ -1,11 +1,13 @@
 """A rig's calibration, and the files that users have it in."""
 
+import math
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import yaml
 
 from spec_slam.config import InputConfig
 from spec_slam.errors import InputError
@@ -29,8 +31,8 @@ class LensMode(NamedTuple):
 @dataclass(frozen=True)
 class Calibration:
     origin: str
-    intrinsics: tuple[float, ...]
-    """fx fy cx cy"""
+    intrinsics: tuple[float, ...] = ()
+    """fx fy cx cy; none for a guess."""
     distortion: tuple[float, ...] = ()
     size: tuple[int, int] | None = None
     """Of the images that it was made for, if that is known."""
@@ -46,9 +48,17 @@ class Calibration:
     """It was made from images that their driver had rectified."""
     modes: tuple[LensMode, ...] = ()
     """The settings of an action camera that it is for."""
+    diagonal_rad: float = 1.25
+    """A guess's field of view. That of a phone's video is between most others."""
 
     def camera(self, width: int, height: int) -> Camera:
         size, fisheye = self.size or (width, height), self.model in _FISHEYES
+        if not self.intrinsics:
+            focal_px = (
+                math.hypot(width, height) / 2 / (self.diagonal_rad / 2 if fisheye else math.tan(self.diagonal_rad / 2))
+            )
+            centre = (width - 1) / 2, (height - 1) / 2
+            return Camera(width, height, focal_px, focal_px, *centre, (), fisheye, self.readout_s, is_guess=True)
         try:
             if not (fisheye or self.model in _PINHOLES):
                 raise InputError(
@@ -98,6 +108,28 @@ def read_calibration(path: Path) -> Calibration:
     except (LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:
         expected = "a Gyroflow lens profile" if kind == ".json" else "a ROS or Kalibr calibration"
         raise InputError(f"{path} is not {expected}: {'it lacks ' * isinstance(error, KeyError)}{error}") from None
+
+
+def as_ros_yaml(camera: Camera) -> str:
+    distortion = [*camera.distortion, 0, 0, 0, 0, 0][: max(len(camera.distortion), 4 if camera.fisheye else 5)]
+    model = "equidistant" if camera.fisheye else "plumb_bob" if len(distortion) == 5 else "rational_polynomial"
+    matrices = {
+        "camera_matrix": camera.matrix,
+        "distortion_coefficients": np.array([distortion], float),
+        "rectification_matrix": np.eye(3),
+        "projection_matrix": camera.matrix @ np.eye(3, 4),
+    }
+    document = {
+        "image_width": camera.width,
+        "image_height": camera.height,
+        "camera_name": "camera",
+        "distortion_model": model,
+    }
+    document |= {
+        name: {"rows": len(each), "cols": each.shape[1], "data": each.ravel().tolist()}
+        for name, each in matrices.items()
+    }
+    return yaml.safe_dump(document, sort_keys=False, default_flow_style=None)
 
 
 def read_sensor_yaml(path: Path) -> Any:

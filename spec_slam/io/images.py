@@ -14,7 +14,8 @@ from spec_slam.geometry.poses import Array
 
 COLOUR, DEPTH = cv2.IMREAD_ANYCOLOR | cv2.IMREAD_IGNORE_ORIENTATION, cv2.IMREAD_UNCHANGED
 TUM_DEPTH_PER_M = 5000.0
-_MOST_PIXELS = 100_000_000
+_MOST_PIXELS, _WORKING_PIXELS = 100_000_000, 960 * 540
+_NEAREST_READING_M, _TYPICAL_M = 0.3, 0.8
 
 
 def decode(data: Array | bytes, flags: int, name: object) -> Array:
@@ -43,6 +44,22 @@ def in_metres(depth: Array, units_per_m: float, name: object) -> Array:
         kind = f"{8 * depth.itemsize}-bit{' colour' * (depth.ndim > 2)}"
         raise InputError(f"{name} is {kind}, which is a picture of depth; expected one channel of 16 bits or floats")
     return np.multiply(depth, 1 / units_per_m, dtype=np.float32)
+
+
+def working_size(width: int, height: int) -> tuple[int, int]:
+    """Videos and photographs are scaled down to this, since more pixels cost time and add little."""
+    shrink = min(1, (_WORKING_PIXELS / (width * height)) ** 0.5)
+    return round(width * shrink), round(height * shrink)
+
+
+def check_depth_unit(readings_m: Array, name: object) -> None:
+    """Millimetres, read as TUM's unit, put the nearest things closer than depth cameras measure."""
+    nearest_m, typical_m = np.quantile(readings_m, (0.01, 0.5)) if len(readings_m) else (math.inf, math.inf)
+    if nearest_m < _NEAREST_READING_M and typical_m < _TYPICAL_M:
+        raise InputError(
+            f"{name}'s depth is typically only {typical_m:.2f} m at TUM's 5000 units a metre, "
+            "so it seems to be in millimetres; add --set input.png_depth_per_m=1000, or =5000 if that is right"
+        )
 
 
 def _claimed_pixels(data: Array | bytes) -> float:

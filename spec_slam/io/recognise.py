@@ -9,6 +9,7 @@ from spec_slam.io.calibration import given_calibration
 from spec_slam.io.datasets.euroc import read_euroc
 from spec_slam.io.datasets.folder import ImageFolder
 from spec_slam.io.datasets.kitti import read_kitti
+from spec_slam.io.datasets.pictures import Pictures, pictures_in
 from spec_slam.io.datasets.tum import read_tum
 from spec_slam.io.recording import Recording
 
@@ -43,7 +44,9 @@ def open_recording(path: str | Path, config: Config | None = None) -> Recording:
         from spec_slam.io.gopro.video import Video
 
         return Video(path, config.input, calibration)
-    raise InputError(f"{path} is not a recording; expected a bag, a video, or a TUM, EuRoC or KITTI folder")
+    if path.is_dir() and len(pictures_in(path)) > 1:
+        return Pictures(path, config.input, calibration)
+    raise InputError(f"{path} is not a recording; expected a bag, a video, pictures, or a TUM, EuRoC or KITTI folder")
 
 
 def bag_files(path: Path) -> "BagFiles | None":

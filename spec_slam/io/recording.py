@@ -22,6 +22,8 @@ class Recording(ABC):
     sensor: str = RGBD
     has_imu: bool = False
     has_wheels = False
+    is_footage = False
+    """A video or plain pictures, rather than a robot's recording or a data set."""
 
     @abstractmethod
     def frames(self) -> Iterator[Frame]:

@@ -101,6 +101,13 @@ class Reconstruction:
         if not config.dense.enabled:
             return cls(objects=objects)
         cache = contents.snapshots
+        if cache.snapshots and all(each.is_sparse for each in cache.snapshots.values()):
+            from spec_slam.mappers.dense.multi_view import multi_view_mesh
+
+            _log.info(
+                "a single camera gives no grid: it can only guess a blank wall, and a robot must not drive by guesses"
+            )
+            return cls(multi_view_mesh(cache, config.dense.voxel_m) if config.dense.mesh else None, objects=objects)
         mapper = DenseMapper(config.dense, cache)
         mapper.find_reflectors()
         if not config.dense.mesh:

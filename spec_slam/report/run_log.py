@@ -3,6 +3,7 @@
 import numpy as np
 
 from spec_slam.frontend.result import State
+from spec_slam.geometry.camera import Camera
 from spec_slam.types.messages import FrameNote, FramePose
 from spec_slam.types.table import Table
 from spec_slam.types.trajectory import PoseLog
@@ -13,6 +14,10 @@ _ROW = np.dtype([("stamp_ns", "i8"), ("state", "S12"), ("inliers", "i4"), ("glar
 class RunLog:
     def __init__(self) -> None:
         self.poses, self.frames = PoseLog(), Table(_ROW)
+        self.recovered = PoseLog()
+        """Poses that were found only by going back."""
+        self.camera: Camera | None = None
+        """The lens, if the run has found or refined it."""
         self.main_submap = -1
         """As last known live."""
         self.overlays: dict[int, bytes] = {}

@@ -9,6 +9,8 @@ import numpy as np
 
 from spec_slam.config import Config
 from spec_slam.frontend.result import State
+from spec_slam.geometry.camera import Camera
+from spec_slam.io.calibration import as_ros_yaml
 from spec_slam.io.output import matching, set_aside, writing_to
 from spec_slam.mappers.reconstruction import MODEL_FILES, Reconstruction
 from spec_slam.report.page import Page
@@ -17,7 +19,15 @@ from spec_slam.types.snapshot_cache import MapContents
 from spec_slam.types.trajectory import Trajectory, corrected
 
 MAP_FILE = "map.db"
-_FILES = ("trajectory.txt", "trajectory_submap_*.txt", "odometry.txt", "summary.json", "config.yaml", "report.html")
+_FILES = (
+    "trajectory.txt",
+    "trajectory_submap_*.txt",
+    "odometry.txt",
+    "summary.json",
+    "config.yaml",
+    "calibration.yaml",
+    "report.html",
+)
 
 
 def earlier_results(folder: Path) -> list[Path]:
@@ -43,6 +53,8 @@ class Results:
     def of(cls, config: Config, run_log: RunLog, contents: MapContents) -> Self:
         summary = contents.summary
         submaps = corrected(run_log.poses, summary)
+        for submap, part in corrected(run_log.recovered, summary).items():
+            submaps[submap] = submaps[submap].merged_with(part)
         trajectory = submaps.pop(summary.main_submap, Trajectory.of([]))
         figures = {
             "frames": len(run_log.frames),
@@ -58,12 +70,20 @@ class Results:
         odometry = run_log.poses.live(summary.main_submap)
         return cls(config, trajectory, odometry, list(submaps.values()), figures, run_log, contents)
 
+    @property
+    def camera(self) -> Camera | None:
+        """A single camera's lens, if the run has found or refined it."""
+        return self.run_log.camera
+
     def save(self, folder: str | Path) -> None:
         self.save_run(Path(folder))
         self.save_model(Path(folder))
 
     def save_run(self, folder: Path) -> None:
         _save_run(folder, self.config, self.summary, self.odometry, [self.trajectory, *self.submaps])
+        if self.camera:
+            with writing_to(folder):
+                (folder / "calibration.yaml").write_text(as_ros_yaml(self.camera))
 
     def save_model(self, folder: Path) -> None:
         self.model.save(folder)

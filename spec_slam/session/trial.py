@@ -6,6 +6,7 @@ from spec_slam.config import MONO, Config
 from spec_slam.errors import InputError
 from spec_slam.io.recording import Recording, read_ahead
 from spec_slam.session.slam import Slam
+from spec_slam.session.survey import calibrated
 from spec_slam.types.frame import Frame
 
 _TRACKED_NS, _TRACKED_FRAMES = 10_000_000_000, 100
@@ -14,6 +15,7 @@ _TOLERATED_SHARE = 0.05
 
 def trial_run(recording: Recording, config: Config) -> list[str]:
     """The problems that are not logged. What a run would refuse is raised."""
+    recording = calibrated(recording, config) if recording.sensor == MONO else recording
     counts, first, first_pose_ns = Counter[str](), None, None
     with Slam(config.updated({"dense.enabled": False, "objects.enabled": False})) as slam:
         for frame in read_ahead(recording.main_frames()):

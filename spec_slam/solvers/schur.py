@@ -6,10 +6,14 @@ It runs in kernels, since building a GTSAM factor for each observation costs sev
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csc_array
+from scipy.sparse.linalg import splu
 
 from spec_slam.geometry.poses import Array
 from spec_slam.geometry.vectors import dot, vector
 from spec_slam.runtime.jit import allocating_kernel
+
+_DENSE_POSES = 50
 
 
 class Linearisation(NamedTuple):
@@ -45,8 +49,9 @@ def solve_jointly(
     order = np.argsort(system.point[rows], kind="stable")
     rows, slots = rows[order], slots[order]
     hessian, gradient, gains = _reduce(len(pose_damping), rows, slots, *system, *points)
-    hessian += np.diag(pose_damping.ravel())
-    twists = -np.linalg.solve(hessian, gradient).reshape(-1, 6)
+    hessian[np.diag_indices_from(hessian)] += pose_damping.ravel()
+    solve = np.linalg.solve if len(pose_damping) < _DENSE_POSES else _solve_sparse
+    twists = -solve(hessian, gradient).reshape(-1, 6)
     shifts = np.einsum("nij,ni->jn", gains, twists[slots])
     count = len(points.steps)
     return (
@@ -54,6 +59,11 @@ def solve_jointly(
         points.steps - np.column_stack([np.bincount(system.point[rows], axis, count) for axis in shifts]),
         hessian,
     )
+
+
+def _solve_sparse(hessian: Array, gradient: Array) -> Array:
+    """A long path's Hessian is a narrow band, but for its loops."""
+    return np.asarray(splu(csc_array(hessian), "MMD_AT_PLUS_A", 0, options={"SymmetricMode": True}).solve(gradient))
 
 
 @allocating_kernel

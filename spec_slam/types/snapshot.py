@@ -1,13 +1,13 @@
 """What a keyframe saw, small enough to keep in the map, and where each such snapshot was taken."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import cv2
 import numpy as np
 
-from spec_slam.geometry.camera import Camera
+from spec_slam.geometry.camera import Camera, at_unit_depth
 from spec_slam.geometry.poses import Array
 from spec_slam.types.messages import Message
 
@@ -45,9 +45,28 @@ class Snapshot(Message):
         return Camera(int(width), int(height), *pinhole)
 
     @property
+    def colour_camera(self) -> Camera:
+        return self.camera.resized(2 * self.camera.width, 2 * self.camera.height)
+
+    @property
     def real_camera(self) -> Camera:
         width, height, fx, fy, cx, cy, *distortion, fisheye = self.lens.tolist()
         return Camera(int(width), int(height), fx, fy, cx, cy, tuple(distortion[: 4 if fisheye else 8]), bool(fisheye))
+
+    def through(self, lens: Camera) -> "Snapshot":
+        """A single camera's, as it would have been taken had its lens been known to be that one."""
+        real, camera, sparse = self.real_camera, self.camera, self.inverse_depth_per_m()
+        sources = _sources_through(lens, real, self.colour_camera)
+        colour = cv2.remap(self.rgb(halved=False), sources, None, cv2.INTER_CUBIC, None, cv2.BORDER_REPLICATE)
+        pixels = camera.project(at_unit_depth(lens.rays(real.project(self.rays()[sparse > 0]))))
+        moved, shown = np.zeros_like(sparse), camera.contains(pixels)
+        moved[tuple(pixels[shown].round().astype(int).T[::-1])] = sparse[sparse > 0][shown]
+        return replace(
+            self,
+            lens=np.array([lens.width, lens.height, *lens.parameters]),
+            colour_jpeg=jpeg(colour),
+            depth_png=depth_png(moved),
+        )
 
     def rays(self) -> Array:
         return pixel_rays(self.camera)
@@ -107,6 +126,12 @@ def jpeg(image: Array) -> Array:
 
 def _decoded(data: Array, flags: int) -> Array:
     return np.asarray(cv2.imdecode(data, flags))
+
+
+@lru_cache(1)
+def _sources_through(lens: Camera, real: Camera, ideal: Camera) -> Array:
+    rays = real.rays(lens.project(ideal.pixel_rays().reshape(-1, 3)))
+    return np.nan_to_num(ideal.project(at_unit_depth(rays))).astype(np.float32).reshape(ideal.height, ideal.width, 2)
 
 
 @lru_cache(4)

@@ -34,6 +34,10 @@ class Trajectory:
     def length_m(self) -> float:
         return float(np.linalg.norm(np.diff(self.poses[:, :3, 3], axis=0), axis=1).sum())
 
+    def merged_with(self, other: "Trajectory") -> "Trajectory":
+        order = np.argsort(stamps_ns := np.append(self.stamps_ns, other.stamps_ns), kind="stable")
+        return Trajectory(stamps_ns[order], np.concatenate([self.poses, other.poses])[order])
+
     def write(self, path: Path) -> None:
         """In TUM's format: seconds, position, quaternion (x y z w)."""
         rows = np.column_stack([self.poses[:, :3, 3], quaternion_xyzw(self.poses)]).tolist() if len(self) else []

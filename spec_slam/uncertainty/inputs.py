@@ -5,7 +5,7 @@ import numpy as np
 
 from spec_slam.geometry.poses import Array
 
-CHANNELS = 5
+CHANNELS = 6
 _AREA_PX, _STRIDE_PX = 288 * 216, 16
 
 
@@ -27,12 +27,13 @@ def shrink(image: Array, depth_m: Array | None, size: tuple[int, int]) -> tuple[
     return rgb, np.where(np.isfinite(depth_m), depth_m, 0)
 
 
-def as_tensor(rgb: Array, depth_m: Array) -> Array:
-    """Channels first: colour, inverse depth (in which planes are ramps), and where there is depth."""
+def as_tensor(rgb: Array, depth_m: Array, mismatch: Array | None = None) -> Array:
+    """Channels first: colour, inverse depth (in which planes are ramps), where there is depth, and the mismatch."""
     tensor = np.empty((CHANNELS, *depth_m.shape), np.float32)
     # A gamma that brings the mean to mid-grey makes dark and linear images look alike, and keeps white white.
     gamma = np.clip(np.log(0.42) / np.log((rgb[::4, ::4].mean() + 1) / 257), 0.5, 1.2)
     tensor[:3] = cv2.LUT(rgb, (4 * np.linspace(0, 1, 256) ** gamma - 1.8).astype(np.float32)).transpose(2, 0, 1)
     tensor[4] = depth_m > 0
     tensor[3] = tensor[4] * (4 / np.maximum(depth_m, 0.4) - 1.5)
+    tensor[5] = 0 if mismatch is None else cv2.resize(mismatch, depth_m.shape[::-1], interpolation=cv2.INTER_NEAREST)
     return tensor

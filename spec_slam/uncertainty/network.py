@@ -2,17 +2,19 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 import onnxruntime
 
 from spec_slam.errors import ConfigError
+from spec_slam.geometry.camera import Camera
 from spec_slam.geometry.poses import Array
 from spec_slam.uncertainty.inputs import CHANNELS, as_tensor, input_size, shrink
+from spec_slam.uncertainty.motion import View, mismatch
 
 SHIPPED_WEIGHTS = Path(__file__).with_name("uncertainty.onnx")
-_FAINT_GLARE = 32  # grey levels
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,8 @@ class Mask:
     """h x w x 2, coarser than the image: view dependence and the chance of a depth fault, each from 0 to 1."""
     width: int
     height: int
+    view: View | None = None
+    """What the network saw, if there was depth."""
 
     @classmethod
     def all_clear(cls, width: int, height: int) -> "Mask":
@@ -37,6 +41,14 @@ class Mask:
         return cv2.resize((255 * self.layers[..., 0] + 0.5).astype(np.uint8), size or (self.width, self.height))
 
 
+class Earlier(NamedTuple):
+    """A keyframe that the same camera took."""
+
+    view: View
+    camera: Camera
+    T_earlier_camera: Array
+
+
 class UncertaintyNetwork:
     def __init__(self, weights: str | Path = "") -> None:
         self.path = path = Path(weights).expanduser() if weights else SHIPPED_WEIGHTS
@@ -44,22 +56,18 @@ class UncertaintyNetwork:
         options.intra_op_num_threads = 1
         try:
             self._session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
-            self._session.run(["logits"], {"image": np.zeros((1, CHANNELS, 16, 16), np.float32)})
+            self._channels = self._session.get_inputs()[0].shape[1]  # weights from 0.2.0 take no motion
+            self._session.run(["logits"], {"image": np.zeros((1, CHANNELS, 16, 16), np.float32)[:, : self._channels]})
         except Exception as error:  # ONNX Runtime's errors share no narrower base
             cause = "is not a network from `spec-slam train uncertainty`" if path.exists() else "does not exist"
             raise ConfigError(f"mask.weights: {path} {cause}") from error
 
-    def predict(self, image: Array, depth_m: Array | None = None) -> Mask:
+    def predict(self, image: Array, depth_m: Array | None = None, earlier: Earlier | None = None) -> Mask:
         """`image` is RGB or grey."""
-        height, width = image.shape[:2]
-        rgb, depth_m = shrink(image, depth_m, input_size(width, height))
-        logits = self._session.run(None, {"image": as_tensor(rgb, depth_m)[None]})[0][0]
-        layers = 0.5 + 0.5 * np.tanh(0.5 * logits).transpose(1, 2, 0)
-        layers[..., 0] *= _room_for_glare(cv2.resize(rgb, layers.shape[1::-1], interpolation=cv2.INTER_AREA))
-        return Mask(layers, width, height)
-
-
-def _room_for_glare(rgb: Array) -> Array:
-    """From 0 to 1. Glare has the lamp's colour and lifts every channel, so the darkest one bounds it."""
-    white = np.minimum(np.minimum(rgb[..., 0], rgb[..., 1]), rgb[..., 2]).astype(np.float32)
-    return white**2 / (white**2 + _FAINT_GLARE**2)
+        (height, width), motion = image.shape[:2], None
+        rgb, small_m = shrink(image, depth_m, input_size(width, height))
+        view = None if depth_m is None else View.halved(rgb, small_m)
+        if view and earlier and earlier.view.grey.shape == view.grey.shape:
+            motion = mismatch(view, *earlier)
+        logits = self._session.run(None, {"image": as_tensor(rgb, small_m, motion)[None, : self._channels]})[0][0]
+        return Mask(0.5 + 0.5 * np.tanh(0.5 * logits).transpose(1, 2, 0), width, height, view)

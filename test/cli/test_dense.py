@@ -29,9 +29,6 @@ def test_a_dense_run_is_rebuilt_from_its_map(folder, tmp_path):
 
 
 def test_what_cannot_give_a_mesh_is_refused(folder, tmp_path):
-    assert (
-        "single camera" in spec_slam("run", folder, "--out", tmp_path, "--dense", "--sensor", "mono", status=1).stderr
-    )
     spec_slam("run", folder, "--out", tmp_path, "--max-frames", 3)
     assert "no snapshots" in spec_slam("export", tmp_path / "map.db", "--out", tmp_path, status=1).stderr
 

@@ -75,9 +75,12 @@ def test_unusable_files_are_named(config, tmp_path, name, message):
         open_recording(tmp_path / name, config)
 
 
-def test_without_a_calibration_it_says_how_to_get_one(walk, tmp_path):
-    with pytest.raises(InputError, match=r"lens_profiles.*--calibration"):
-        open_recording(write_clip(tmp_path / "clip.mp4", walk.frames[:2]))
+def test_without_a_calibration_the_lens_is_guessed_from_the_clips_settings(real_data):
+    camera = next(open_recording(real_data / "gopro/max-heromode.mp4").frames()).camera
+    assert (camera.is_guess, camera.fisheye) == (True, True)
+    assert np.degrees(2 * np.arctan(np.hypot(*camera.rays(np.array([[-0.5, -0.5]]))[0]))) == pytest.approx(
+        137.4, abs=0.2
+    )
 
 
 def test_a_real_stabilised_clip_is_tracked_by_vision(real_data, caplog):

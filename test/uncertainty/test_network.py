@@ -1,18 +1,22 @@
 import cv2
 import numpy as np
 import pytest
+from onnx import TensorProto, helper, numpy_helper
 
-from scenes import CAMERA, area_under_roc
+from commands import spec_slam
+from scenes import CAMERA, area_under_roc, filmed
 from spec_slam.errors import ConfigError
+from spec_slam.geometry.poses import invert
 from spec_slam.simulation.motion import Walk
 from spec_slam.simulation.raycast import render
 from spec_slam.simulation.recording import SimulatedRecording, room
 from spec_slam.simulation.sensors import brightness
+from spec_slam.uncertainty.motion import View, mismatch
 from spec_slam.uncertainty.network import SHIPPED_WEIGHTS, UncertaintyNetwork
 
 
 def test_the_weights_are_small():
-    assert SHIPPED_WEIGHTS.stat().st_size < 2e6
+    assert SHIPPED_WEIGHTS.stat().st_size < 5e6
 
 
 @pytest.mark.parametrize("given", ["colour and depth", "colour", "grey"])
@@ -53,3 +57,33 @@ def test_real_highlights_are_found(real_data):
         areas.append(area_under_roc(UncertaintyNetwork().predict(image).image(), highlight))
     assert len(areas) == 4
     assert np.mean(areas) > 0.9
+
+
+@pytest.mark.parametrize("glossy", [False, True])
+def test_only_reflections_fail_to_match_the_last_keyframe(glossy):
+    film = filmed(1, glossy, 60, look_down_rad=0.4)
+    views = (View.halved(film.frames[at].image, film.frames[at].depth_m) for at in (5, 0))
+    found = mismatch(*views, CAMERA, invert(film.truth.poses[0]) @ film.truth.poses[5])
+    assert ((found > 0.3).mean() > 0.03) == glossy
+
+
+def test_the_command_takes_depth(folder, tmp_path):
+    image, depth, out = folder / "rgb/0.png", folder / "depth/0.png", tmp_path / "mask.png"
+    spec_slam("mask", image, "--out", tmp_path / "plain.png")
+    spec_slam("mask", image, "--depth", depth, "--out", out)
+    assert out.read_bytes() != (tmp_path / "plain.png").read_bytes()
+    cv2.imwrite(str(tmp_path / "small.png"), cv2.imread(str(depth), -1)[::2, ::2])
+    assert "aligned" in spec_slam("mask", image, "--depth", tmp_path / "small.png", "--out", out, status=1).stderr
+    assert "picture of depth" in spec_slam("mask", image, "--depth", image, "--out", out, status=1).stderr
+
+
+def test_weights_that_take_no_motion_still_run(walk, tmp_path):
+    """Those that 0.2.0 wrote have five channels."""
+    image = helper.make_tensor_value_info("image", TensorProto.FLOAT, [1, 5, "height", "width"])
+    logits = helper.make_tensor_value_info("logits", TensorProto.FLOAT, None)
+    kernel = numpy_helper.from_array(np.zeros((2, 5, 2, 2), np.float32), "kernel")
+    node = helper.make_node("Conv", ["image", "kernel"], ["logits"], strides=[2, 2])
+    graph = helper.make_graph([node], "old", [image], [logits], [kernel])
+    model = helper.make_model(graph, ir_version=9, opset_imports=[helper.make_opsetid("", 20)])
+    (tmp_path / "old.onnx").write_bytes(model.SerializeToString())
+    assert (UncertaintyNetwork(tmp_path / "old.onnx").predict(walk.frames[0].image).layers == 0.5).all()

@@ -3,6 +3,8 @@
 Keyframes outside the set stay put. So does a sub-map's first, which fixes the gauge.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from spec_slam.backend.graph.structure import Structure
@@ -12,9 +14,11 @@ from spec_slam.solvers.schur import Linearisation, solve_jointly
 
 # Holds a keyframe that has lost nearly all its landmarks where odometry put it: 0.03 rad and 0.1 m.
 _POSE_DAMPING = np.array([0.03] * 3 + [0.1] * 3) ** -2
+_SLACK = 0.01  # of that, where it would pass for knowledge of a shared parameter
 _LANDMARKS_PER_KEYFRAME = 160
 _OFFSET_SIGMAS = 1.0  # of one reading. The prior is tight, since other errors of calibration can pass for an offset
-_TOLERATED_COST = 1.1  # a step is found from some landmarks and judged by all, before they are refined
+_TOLERATED_COST = 1.1  # a step is found from some landmarks, and judged by all
+_STEP_SHARES, _REFINEMENTS = (1.0, 0.3, 0.1), 2
 
 
 def adjust(
@@ -32,13 +36,7 @@ def adjust(
         if fits_offset:
             _step_offset(world, structure, keyframes)
             structure.linearise(widening)
-        poses, positions_m, cost = world.keyframes["T_map_camera"][keyframes], structure.positions_m, structure.cost
-        hessian = _step(world, structure, keyframes)
-        structure.linearise(widening)
-        if not structure.cost < _TOLERATED_COST * cost:
-            world.move_keyframes(keyframes, poses)
-            world.place_landmarks(structure.landmarks, position_m=positions_m)
-            structure.linearise(widening)
+        hessian = _step(world, structure, keyframes, widening)
         structure.refine()
     edges = world.edges
     is_adjusted = np.isin(edges["first"], keyframes) | np.isin(edges["second"], keyframes)
@@ -46,44 +44,80 @@ def adjust(
     return keyframes, hessian
 
 
-def _step(world: Map, structure: Structure, keyframes: Array) -> Array:
+def _step(world: Map, structure: Structure, keyframes: Array, widening: float) -> Array:
+    """A long chain bends easily, so a full step may overshoot. It is shortened until the cost allows it."""
     twists, steps_m, hessian, _ = _solve(world, structure, keyframes, structure.system)
-    _apply(world, structure, keyframes, twists, steps_m)
+    poses, positions_m, cost = world.keyframes["T_map_camera"][keyframes], structure.positions_m, structure.cost
+    for share in _STEP_SHARES:
+        _apply(world, structure, keyframes, share * twists, share * steps_m)
+        for refinement in range(_REFINEMENTS + 1):  # landmarks that had no say in the step must first follow it
+            if refinement:
+                structure.refine()
+            structure.linearise(widening)
+            if structure.cost < _TOLERATED_COST * cost:
+                return hessian
+        world.move_keyframes(keyframes, poses)
+        world.place_landmarks(structure.landmarks, position_m=positions_m)
+        structure.linearise(widening)
     return hessian
 
 
-def _step_offset(world: Map, structure: Structure, keyframes: Array) -> None:
-    """A stereo pair that is a little out of true has the same error in every inverse depth, which parallax reveals.
+class SharedStep(NamedTuple):
+    """The normal equations of parameters that every observation has, once poses and landmarks have given way."""
 
-    Solving for that error's own residuals gives how everything else responds to it.
-    """
-    system, depth_weights = structure.system, structure.observations["inverse_depth_weight_m"]
+    information: Array
+    gradient: Array
+    twists: Array
+    steps_m: Array
+    """How the poses and the landmarks respond to each parameter."""
+
+    @classmethod
+    def of(cls, world: Map, structure: Structure, keyframes: Array, jacobians: Array) -> "SharedStep":
+        """Solving for a parameter's own residuals gives the response to it."""
+        system, all_twists, unexplained, responses = structure.system, np.zeros((len(world.keyframes), 6)), [], []
+        for jacobian in jacobians:
+            twists, steps_m, _, used = _solve(world, structure, keyframes, system._replace(residuals=jacobian), _SLACK)
+            all_twists[keyframes] = twists
+            by_pose = np.einsum("nij,nj->ni", system.pose_jacobians, all_twists[structure.keyframe])
+            unexplained.append(
+                jacobian + by_pose + np.einsum("nij,nj->ni", system.point_jacobians, steps_m[structure.landmark])
+            )
+            responses.append((twists, steps_m))
+        weighted = (system.weights * used[structure.landmark, None] * unexplained).reshape(len(jacobians), -1)
+        twists, steps_m = map(np.array, zip(*responses, strict=True))
+        return cls(
+            weighted @ jacobians.reshape(len(jacobians), -1).T, weighted @ system.residuals.ravel(), twists, steps_m
+        )
+
+    def follow(self, world: Map, structure: Structure, keyframes: Array, step: Array) -> None:
+        _apply(world, structure, keyframes, np.tensordot(step, self.twists, 1), np.tensordot(step, self.steps_m, 1))
+
+
+def _step_offset(world: Map, structure: Structure, keyframes: Array) -> None:
+    """A stereo pair that is a little out of true has the same error in every inverse depth, which parallax reveals."""
+    depth_weights = structure.observations["inverse_depth_weight_m"]
     if not depth_weights.any():
         return
-    by_offset = np.outer(depth_weights, [0, 0, -1.0])
-    twists, steps_m, _, used = _solve(world, structure, keyframes, system._replace(residuals=by_offset))
-    all_twists = np.zeros((len(world.keyframes), 6))
-    all_twists[keyframes] = twists
-    unexplained = by_offset + np.einsum("nij,nj->ni", system.pose_jacobians, all_twists[structure.keyframe])
-    unexplained += np.einsum("nij,nj->ni", system.point_jacobians, steps_m[structure.landmark])
-    weighted = (system.weights * unexplained)[used[structure.landmark]]
-    information, gradient = (
-        (weighted * each[used[structure.landmark]]).sum() for each in (by_offset, system.residuals)
-    )
+    shared = SharedStep.of(world, structure, keyframes, np.outer(depth_weights, [0, 0, -1.0])[None])
     prior = (np.median(depth_weights[depth_weights > 0]) / _OFFSET_SIGMAS) ** 2
-    step_per_m = -(gradient + prior * world.depth_offset_per_m) / (information + prior)
-    world.shift_inverse_depths(step_per_m)
-    structure.observations["inverse_depth_per_m"] += step_per_m
-    _apply(world, structure, keyframes, step_per_m * twists, step_per_m * steps_m)
+    step_per_m = -(shared.gradient + prior * world.depth_offset_per_m) / (shared.information[0] + prior)
+    world.shift_inverse_depths(step_per_m[0])
+    structure.observations["inverse_depth_per_m"] += step_per_m[0]
+    shared.follow(world, structure, keyframes, step_per_m)
 
 
-def _solve(world: Map, structure: Structure, keyframes: Array, system: Linearisation) -> tuple[Array, ...]:
-    """Twists, landmarks' steps, the poses' Hessian, and which landmarks had a say."""
+def _solve(
+    world: Map, structure: Structure, keyframes: Array, system: Linearisation, share: float = 1.0
+) -> tuple[Array, ...]:
+    """Twists, landmarks' steps, the poses' Hessian, and which landmarks had a say. `share` scales the damping."""
     slots = np.full(len(world.keyframes), -1)
     slots[keyframes] = np.arange(len(keyframes))
     inside = slots[structure.keyframe] >= 0
     used = _most_informative(structure, inside)
-    rows, damping = np.flatnonzero(inside & used[structure.landmark]), np.tile(_POSE_DAMPING, (len(keyframes), 1))
+    rows, damping = (
+        np.flatnonzero(inside & used[structure.landmark]),
+        np.tile(share * _POSE_DAMPING, (len(keyframes), 1)),
+    )
     return *solve_jointly(system, structure.steps_alone(system), rows, slots[structure.keyframe[rows]], damping), used
 
 

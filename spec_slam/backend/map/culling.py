@@ -12,7 +12,7 @@ _MAX_WANDER_PX2 = 9.0
 _SAME_POINT_PX, _SAME_RANGE = 2.0, 0.03
 _SAME_VIEW, _SAME_SIGHTS = 0.2, 0.3
 _SHARP_DEPTH_M = 2.0  # in a hall most landmarks are far, but the few near ones carry the scale
-_LOOKS = 3
+_LOOKS, _CHAIN, _STILL = 3, 4, 0.06
 _MOST_DEAD_SHARE = 0.2
 
 
@@ -95,8 +95,11 @@ def _redundant_with(world: Map, row: int) -> int | None:
     range_m = np.median(np.linalg.norm(world.landmarks["position_m"][tracked] - poses[row, :3, 3], axis=1))
     if world.keyframes["ranged"][row]:
         range_m = min(range_m, _SHARP_DEPTH_M)
+    else:  # a single camera's scale passes from each keyframe to the next, so only an earlier visit stands in for one
+        is_apart = np.abs(others - row) > _CHAIN
+        others = others[is_apart | [view_change_rad(poses[row], poses[each], range_m) < _STILL for each in others]]
     distances = [view_change_rad(poses[row], poses[other], range_m) for other in others]
-    return int(others[np.argmin(distances)]) if min(distances) < _SAME_VIEW else None
+    return int(others[np.argmin(distances)]) if min(distances, default=np.inf) < _SAME_VIEW else None
 
 
 def _hand_over_landmarks(world: Map, row: int) -> None:

@@ -4,6 +4,7 @@ import numpy as np
 
 from spec_slam.backend.map.map import Map
 from spec_slam.backend.map.segments import placed_segments
+from spec_slam.geometry.camera import Camera
 from spec_slam.geometry.planes import nearest_ground
 from spec_slam.geometry.poses import Array, inverses, invert, scaled, transform
 from spec_slam.types.snapshot import PLACE, Snapshot, SnapshotIndex, content_id
@@ -30,6 +31,13 @@ def keep_snapshot(world: Map, keyframe_id: int, camera_number: int, data: bytes)
         down=down,
         camera_number=camera_number,
     )
+
+
+def redraw_snapshots(world: Map, lens: Camera) -> None:
+    """After the lens has been refined."""
+    for at, key in enumerate(world.snapshots["id"].tolist()):
+        data = Snapshot.from_bytes(world.pictures.pop(key)).through(lens).to_bytes()
+        world.snapshots["id"][at], world.pictures[content_id(data)] = content_id(data), data
 
 
 def hand_over_snapshots(world: Map, row: int, parent: int) -> None:

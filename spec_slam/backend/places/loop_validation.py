@@ -14,6 +14,7 @@ from spec_slam.backend.map.map import Map
 from spec_slam.backend.places.loop_closure import close_loop
 from spec_slam.backend.places.verification import Loop, compare_depths
 from spec_slam.geometry.poses import Array, invert, scaled
+from spec_slam.solvers.matching import locate
 from spec_slam.types.messages import Keyframe
 
 _KEYFRAMES = 16
@@ -120,7 +121,10 @@ class LoopValidation:
         depths = compare_depths(world, rows, keyframe.features, T_map_camera)
         least_same = _SAME_DEPTH_WITH_WALLS if len(keyframe.walls) else _SAME_DEPTH
         is_elsewhere = 0 < depths.same < least_same or depths.seen_through > _SEEN_THROUGH
-        self._strikes[side] = self._strikes[side] + 1 if is_elsewhere or not keyframe.is_ranged else 0
+        if not keyframe.is_ranged:  # a wrong scale hides them from the tracker too, but not from their descriptors
+            found = locate(keyframe.features, world.landmarks["descriptor"][rows], world.landmarks["position_m"][rows])
+            is_elsewhere = found is None or len(found.features) < _FOUND_SHARE * len(rows)
+        self._strikes[side] = self._strikes[side] + 1 if is_elsewhere else 0
         return self._strikes[side] >= _STRIKES
 
     def _leaders(self, old: Array) -> Array:

@@ -1,5 +1,7 @@
 """A frame prepared for tracking. Costly results, such as corners and the mask, are computed on first use."""
 
+import weakref
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -14,7 +16,7 @@ from spec_slam.geometry.camera import at_unit_depth, points_at
 from spec_slam.geometry.poses import Array, from_twist, retract_points
 from spec_slam.types.frame import Frame
 from spec_slam.types.messages import FEATURE, OBSERVATION
-from spec_slam.uncertainty.network import Mask, UncertaintyNetwork
+from spec_slam.uncertainty.network import Earlier, Mask, UncertaintyNetwork
 from spec_slam.uncertainty.trust import depth_is_sound, prior_slide_px2
 
 _CORNER_SIGMA_PX = 1.0  # of a detection, in its level's pixels
@@ -43,11 +45,16 @@ class PreparedFrame:
         )
         self._network, self.is_masked = network, network is not None
         self.depth_offset_per_m = noise.depth_offset_per_m
+        self._earlier: Earlier | None = None
         self.skew = np.zeros(6)
         """See frontend.motion.rolling_shutter. Points and observations are as at the instant of the middle row."""
 
     def set_skew(self, skew: Array) -> None:
         self.skew = skew
+
+    def compare_with(self, keyframe: Mask, T_keyframe_camera: Array) -> None:
+        """Lets the mask see what has slid since then."""
+        self._earlier = keyframe.view and Earlier(keyframe.view, self.camera, T_keyframe_camera)
 
     def set_velocity(self, velocity: Array) -> None:
         """For depth that was not taken at the same instant as the image."""
@@ -59,7 +66,20 @@ class PreparedFrame:
     def mask(self) -> Mask:
         if self._network is None:
             return Mask.all_clear(self.camera.width, self.camera.height)
-        return self._network.predict(self.frame.image, self.frame.depth_m)
+        return self._network.predict(self.frame.image, self.frame.depth_m, self._earlier)
+
+    def mask_finder(self) -> Callable[[], Mask | None]:
+        """It keeps no image alive, since programs keep lists of results."""
+        own, frame, network = weakref.ref(self), weakref.ref(self.frame), self._network
+
+        def find() -> Mask | None:
+            if prepared := own():
+                return prepared.mask
+            if (kept := frame()) is None:
+                return None
+            return network.predict(kept.image, kept.depth_m) if network else Mask.all_clear(*kept.image.shape[1::-1])
+
+        return find
 
     @cached_property
     def corners(self) -> Array:

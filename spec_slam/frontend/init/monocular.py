@@ -14,7 +14,7 @@ from spec_slam.frontend.landmarks.new_landmarks import Sightings, choose_corners
 from spec_slam.geometry.camera import points_at
 from spec_slam.geometry.poses import Array, invert, scaled, separation
 from spec_slam.solvers.pose import solve_pose
-from spec_slam.types.messages import OBSERVATION
+from spec_slam.types.messages import OBSERVATION, move_landmarks
 
 _MIN_TRACKS, _MIN_SHARE_LEFT, _VAGUEST_PX2 = 30, 0.2, 0.5
 _MIN_PARALLAX_RAD, _RANGED_SHARE, _MIN_RANGED = 0.03, 0.25, 20
@@ -32,6 +32,12 @@ class Start:
     sightings: Sightings
     path: list[tuple[int, Array]]
     """The stamp and T_first_camera of every view up to the present one."""
+
+    def scaled(self, factor: float) -> "Start":
+        landmarks = self.sightings.landmarks.copy()
+        move_landmarks(landmarks, np.eye(4), factor)
+        sightings = self.sightings._replace(landmarks=landmarks, depth_m=factor * self.sightings.depth_m)
+        return Start(self.prepared, sightings, [(stamp_ns, scaled(pose, factor)) for stamp_ns, pose in self.path])
 
 
 class MonocularInitialiser:

@@ -2,24 +2,23 @@
 
 import numpy as np
 
-from spec_slam.frontend.pose_estimate import PoseEstimate
-from spec_slam.geometry.poses import Array
+from spec_slam.geometry.poses import Array, invert, transform
 from spec_slam.solvers.residuals import linearise
 
 _UNSURE_SHARE = 0.05  # of the range
 _POSE_ERROR_PX = 0.7
 
 
-def update_depth_filters(landmarks: Array, estimate: PoseEstimate, focal_px: float) -> None:
-    """One filter update each, in inverse range."""
-    points = estimate.points
-    spread_m = landmarks["spread_m"][estimate.rows] @ estimate.T_odom_camera[:3, :3]
+def update_depth_filters(
+    landmarks: Array, rows: Array, observations: Array, T_landmarks_camera: Array, focal_px: float
+) -> None:
+    """One filter update for each of those rows, in inverse range."""
+    points = transform(invert(T_landmarks_camera), landmarks["position_m"][rows])
+    spread_m = landmarks["spread_m"][rows] @ T_landmarks_camera[:3, :3]
     outward = np.einsum("ni,ni->n", spread_m, points) / np.einsum("ni,ni->n", points, points)
-    unsure = estimate.inliers & (outward > _UNSURE_SHARE)
-    if not unsure.any():
+    if not (unsure := outward > _UNSURE_SHARE).any():
         return
-    rows, outward = estimate.rows[unsure], outward[unsure]
-    observations = estimate.observations[unsure]
+    rows, outward, observations = rows[unsure], outward[unsure], observations[unsure]
     observations["ray_covariance"][:, ::2] += (_POSE_ERROR_PX / focal_px) ** 2
     residuals, jacobians = linearise(points[unsure], observations)
     jacobian = np.einsum("nij,nj->ni", jacobians[:, :2, 3:], spread_m[unsure])

@@ -5,7 +5,9 @@ from collections import deque
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from spec_slam.frontend.image.depth import no_planes
 from spec_slam.frontend.image.prepared_frame import PreparedFrame
+from spec_slam.frontend.landmarks.depth_filter import update_depth_filters
 from spec_slam.frontend.landmarks.patch_search import Search, search
 from spec_slam.geometry.camera import points_at
 from spec_slam.geometry.poses import Array, invert, transform, view_change_rad
@@ -36,7 +38,10 @@ class DynamicFilter:
         self._frames.append((prepared, T_odom_camera))
 
     def are_static(self, landmarks: Array) -> tuple[Array, Array]:
-        """Which of the last view's new landmarks may be kept, and which were seen to keep their place."""
+        """Which of the last view's new landmarks may be kept, and which were seen to keep their place.
+
+        That sighting also ranges those whose depth was a guess, or they would mislead the pose in a quick turn.
+        """
         (prepared, T_odom_camera), (earlier, T_odom_earlier) = self._frames[-1], self._earlier()
         seen = search(earlier, landmarks, np.arange(len(landmarks)), invert(T_odom_earlier) @ T_odom_camera)
         confirmed = _is_in_place(seen, prepared.noise.pixel_sigma_px)
@@ -49,6 +54,13 @@ class DynamicFilter:
         confirmed, displaced = confirmed & ~has_moved, displaced | has_moved
         still = _vote(landmarks["position_m"], suspect, confirmed | displaced)
         self._known_dynamic.append((prepared.frame.stamp_ns, landmarks["descriptor"][displaced & ~still]))
+        rows = np.flatnonzero(confirmed)
+        sightings = earlier.observe(
+            seen.pixels[rows], seen.covariance_px2[rows], seen.points[rows, 2], no_planes(len(rows))
+        )
+        update_depth_filters(
+            landmarks, rows, sightings, invert(T_odom_camera) @ T_odom_earlier, prepared.camera.focal_px
+        )
         return still, confirmed
 
     def seem_static(self, prepared: PreparedFrame, descriptors: Array, points: Array) -> Array:

@@ -36,7 +36,8 @@ class LocalMap:
         move_landmarks(self.landmarks, T_new_old)
 
     def note_frame(self, estimate: PoseEstimate, focal_px: float) -> None:
-        update_depth_filters(self.landmarks, estimate, focal_px)
+        rows, seen = estimate.rows[estimate.inliers], estimate.observations[estimate.inliers]
+        update_depth_filters(self.landmarks, rows, seen, estimate.T_odom_camera, focal_px)
         evidence.note_sightings(self.landmarks["evidence"], self.tracks, estimate)
 
     def note_consistency(self, estimate: PoseEstimate, pixel_sigma_px: float) -> None:

@@ -72,7 +72,7 @@ def create_landmarks(prepared: PreparedFrame, corners: Array, known_points: Arra
     inverse_depth, guessed = observations["inverse_depth_per_m"].astype(float), weight == 0
     slope = prepared.depth.planes(prepared.camera.rays(corners["pixel"]), _SLOPE_STEP_PX).slope
     if guessed.any():
-        inverse_depth[guessed], slope[guessed] = _surface(
+        inverse_depth[guessed], slope[guessed] = surface_at(
             observations["ray"][guessed], known_points, prepared.camera.focal_px
         )
     sigma = np.where(guessed, _GUESS_SIGMA, 1 / np.maximum(weight * inverse_depth, 1 / _GUESS_SIGMA))
@@ -88,7 +88,7 @@ def landmarks_at(
     landmarks["evidence"]["view_dependence"] = prepared.mask.at(corners["pixel"])[0]
     landmarks["position_m"] = points_at(rays, depth_m)
     landmarks["spread_m"] = landmarks["position_m"] * sigma[:, None]
-    slope = _surface(rays, landmarks["position_m"], camera.focal_px)[1] if slope is None else slope
+    slope = surface_at(rays, landmarks["position_m"], camera.focal_px)[1] if slope is None else slope
     steepest = _STEEPEST_SLANT * inverse_depth[:, None] / camera.focal_px
     centres = points_at(camera.rays(corners["pixel"]), depth_m)
     for axis in range(2):
@@ -98,7 +98,7 @@ def landmarks_at(
     return landmarks
 
 
-def _surface(rays: Array, points: Array, focal_px: float) -> tuple[Array, Array]:
+def surface_at(rays: Array, points: Array, focal_px: float) -> tuple[Array, Array]:
     """Inverse depth and its slope per pixel, from a plane through the points that are nearest in the image."""
     seen, inverse_depth = points[:, :2] / points[:, 2:], 1 / points[:, 2]
     nearest = KDTree(seen).query(rays, [*range(1, min(_NEIGHBOURS, len(points)) + 1)])[1]

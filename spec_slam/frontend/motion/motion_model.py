@@ -1,7 +1,9 @@
 """Where the camera is in odom, and where it should be next."""
 
 import math
+from collections import deque
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -38,6 +40,7 @@ class MotionModel:
         self.metres_per_unit = 0.0
         """0 while a single camera's scale is unknown."""
         self._frame: Frame | None = None
+        self._stamps_ns: deque[int] = deque(maxlen=6)
         self._is_displaced, self._step_s = False, 1.0
         self._bridged_m = 0.0
         """How far off coasting may have left the last pose."""
@@ -50,6 +53,12 @@ class MotionModel:
     @property
     def has_velocity(self) -> bool:
         return bool(self.velocity.any())
+
+    @property
+    def period_s(self) -> float:
+        """Between frames. What counts as a gap follows from it, so that slow footage is not all gaps."""
+        steps_ns = sorted(after - before for before, after in pairwise(self._stamps_ns))
+        return steps_ns[(len(steps_ns) - 1) // 2] * 1e-9 if steps_ns else 0.0
 
     def start_at(self, T_odom_camera: Array) -> None:
         self.T_odom_camera = T_odom_camera
@@ -67,6 +76,7 @@ class MotionModel:
         self.metres_per_unit = update.scale * update.is_metric
 
     def add(self, frame: Frame) -> None:
+        self._stamps_ns.append(frame.stamp_ns)
         self.imu.add(frame)
         self.wheels.add(frame)
 
@@ -195,4 +205,4 @@ class MotionModel:
     def _elapsed_s(self, frame: Frame) -> float:
         """0 if the last frame is too long ago to predict from."""
         elapsed_s = (frame.stamp_ns - self._frame.stamp_ns) * 1e-9 if self._frame else 0.0
-        return elapsed_s * (0 < elapsed_s < _LONGEST_PREDICTION_S)
+        return elapsed_s * (0 < elapsed_s < max(_LONGEST_PREDICTION_S, 3.5 * self.period_s))

@@ -12,7 +12,7 @@ from spec_slam.config import MONO, RGBD, STEREO, InputConfig
 from spec_slam.errors import DamagedImageError, InputError
 from spec_slam.geometry.poses import Array
 from spec_slam.io.calibration import Calibration
-from spec_slam.io.images import DEPTH, TUM_DEPTH_PER_M, in_metres, read_image
+from spec_slam.io.images import DEPTH, TUM_DEPTH_PER_M, check_depth_unit, in_metres, read_image
 from spec_slam.io.recording import Recording, choose_sensor
 from spec_slam.io.sync.imu_feed import RecordedImu
 from spec_slam.io.sync.pairing import depth_tolerance_ns
@@ -22,7 +22,7 @@ from spec_slam.types.trajectory import SAME_INSTANT_NS, nearest_stamps
 
 _log = logging.getLogger(__name__)
 
-_SAMPLED_DEPTHS, _NEAREST_READING_M, _TYPICAL_M = 6, 0.3, 0.8
+_SAMPLED_DEPTHS = 6
 
 ImageList = list[tuple[int, Path]]
 
@@ -43,6 +43,8 @@ class ImageFolder(Recording):
         self.frame_count = len(layout.images)
         offered = {RGBD: layout.depths, STEREO: layout.calibration.right and layout.rights, MONO: layout.images}
         self.sensor = choose_sensor(config.sensor, [sensor for sensor, images in offered.items() if images], folder)
+        if self.sensor != MONO and not layout.calibration.intrinsics:
+            raise InputError(f"{folder} has no calibration.txt; write `fx fy cx cy` into one, or give --calibration")
         self.has_imu = config.imu and layout.imu is not None
         self._seconds = {RGBD: layout.depths, STEREO: layout.rights, MONO: layout.images}[self.sensor]
         first_ns, second_ns = (np.array([stamp_ns for stamp_ns, _ in each]) for each in (layout.images, self._seconds))
@@ -58,19 +60,12 @@ class ImageFolder(Recording):
             self._check_depth_unit()
 
     def _check_depth_unit(self) -> None:
-        """Millimetres, read as TUM's unit, put the nearest things closer than depth cameras measure."""
         readings_m = [np.zeros(0)]
         for _, path in self._seconds[:: len(self._seconds) // _SAMPLED_DEPTHS + 1]:
             with suppress(DamagedImageError):
                 if (depth := read_image(path, DEPTH)[::4, ::4]).dtype == np.uint16:
                     readings_m.append(depth[depth > 0] / TUM_DEPTH_PER_M)
-        if len(sample_m := np.concatenate(readings_m)):
-            nearest_m, typical_m = np.quantile(sample_m, (0.01, 0.5))
-            if nearest_m < _NEAREST_READING_M and typical_m < _TYPICAL_M:
-                raise InputError(
-                    f"{self.name}'s depth is typically only {typical_m:.2f} m at TUM's 5000 units a metre, "
-                    "so it seems to be in millimetres; add --set input.png_depth_per_m=1000, or =5000 if that is right"
-                )
+        check_depth_unit(np.concatenate(readings_m), self.name)
 
     def frames(self) -> Iterator[Frame]:
         rig, camera, imu = self._layout.calibration, None, None

@@ -1,11 +1,12 @@
 """Picks, among the settings that a Gyroflow profile serves, the one that a clip was recorded with."""
 
 import logging
+import math
 from dataclasses import replace
 
 from spec_slam.errors import InputError
 from spec_slam.io.calibration import Calibration
-from spec_slam.io.gopro.gpmf import Stream
+from spec_slam.io.gopro.gpmf import Stream, number
 
 _log = logging.getLogger(__name__)
 
@@ -16,6 +17,14 @@ def stabilisation(settings: Stream) -> str:
     """As Gyroflow's identifiers end. Empty if the clip does not say."""
     mode = next((str(settings[key]) for key in ("EISA", "EISE") if str(settings.get(key, "N/A")) != "N/A"), "")
     return {"N": "no-eis", "Y": "eis-y"}.get(mode, mode.replace(" ", "").lower())
+
+
+def guessed_lens(settings: Stream) -> Calibration:
+    """A GoPro notes its diagonal field of view. Every lens mode but Linear is a fisheye."""
+    if not 30 < (diagonal_deg := number(settings, "ZFOV") or 0) < 180:
+        return Calibration("a guess")
+    model = "plumb_bob" if settings.get("VFOV") == "L" else "fisheye"
+    return Calibration("the GoPro's settings", model=model, diagonal_rad=math.radians(diagonal_deg))
 
 
 def for_clip(calibration: Calibration, settings: Stream, size: tuple[int, int], fps: float, name: str) -> Calibration:

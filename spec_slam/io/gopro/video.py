@@ -14,20 +14,20 @@ from spec_slam.geometry.poses import Array, from_twist
 from spec_slam.io.calibration import Calibration
 from spec_slam.io.gopro.files import chapters, read_payloads, read_settings
 from spec_slam.io.gopro.gpmf import Payload, Stream, imu_samples, number
-from spec_slam.io.gopro.lens_modes import for_clip, stabilisation
+from spec_slam.io.gopro.lens_modes import for_clip, guessed_lens, stabilisation
+from spec_slam.io.images import working_size
 from spec_slam.io.recording import Recording, choose_sensor
 from spec_slam.io.sync.imu_feed import RecordedImu
 from spec_slam.types.frame import Frame
 
 _log = logging.getLogger(__name__)
 
-_MOST_PIXELS = 960 * 540
-
 
 def require_calibration(calibration: Calibration | None, name: object) -> Calibration:
     if calibration is None:
         raise InputError(
-            f"{name} needs a calibration. Take the .json for your camera, lens mode and shape of picture from "
+            f"{name} needs a calibration. `spec-slam run` on one of its videos writes one. Or take the .json "
+            "for your camera, lens mode and shape of picture from "
             "https://github.com/gyroflow/lens_profiles, or make one with Gyroflow's lens calibrator or Kalibr; "
             "then give it as --calibration FILE (calibration:=FILE in a launch)"
         )
@@ -36,8 +36,7 @@ def require_calibration(calibration: Calibration | None, name: object) -> Calibr
 
 def as_frame(picture: av.VideoFrame, stamp_ns: int, calibration: Calibration) -> Frame:
     """Upright, and scaled down in the same pass that converts its colours."""
-    turns, shrink = picture.rotation // 90 % 4, min(1, (_MOST_PIXELS / (picture.width * picture.height)) ** 0.5)
-    width, height = round(picture.width * shrink), round(picture.height * shrink)
+    turns, (width, height) = picture.rotation // 90 % 4, working_size(picture.width, picture.height)
     image = np.ascontiguousarray(
         np.rot90(picture.to_ndarray(width=width, height=height, format="rgb24", interpolation="AREA"), turns)
     )
@@ -51,6 +50,8 @@ def as_frame(picture: av.VideoFrame, stamp_ns: int, calibration: Calibration) ->
 
 
 class Video(Recording):
+    is_footage = True
+
     def __init__(self, path: Path, config: InputConfig, calibration: Calibration | None) -> None:
         if path.suffix.lower() == ".360":
             raise InputError(
@@ -80,7 +81,7 @@ class Video(Recording):
                 break
             self._starts_s[chapter], start_s = start_s, start_s + duration_s
         settings = read_settings(path)
-        self._calibration = for_clip(require_calibration(calibration, path), settings, size, fps, path.name)
+        self._calibration = for_clip(calibration or guessed_lens(settings), settings, size, fps, path.name)
         self._imu: Array | None = None
         self._read_telemetry(path, settings, payloads, config)
 

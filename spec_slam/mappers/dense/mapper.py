@@ -13,14 +13,14 @@ from spec_slam.mappers.dense.occupancy import Occupancy
 from spec_slam.mappers.dense.overlay import overlaid, with_panes
 from spec_slam.mappers.dense.scan import Scan, clean
 from spec_slam.mappers.dense.survey import Survey
-from spec_slam.mappers.dense.volume import MOST_BYTES, Volume, affordable_voxel_m
+from spec_slam.mappers.dense.volume import MOST_BYTES, VOXEL_PER_DEPTH, Volume, affordable_voxel_m
 from spec_slam.types.grid import Grid
 from spec_slam.types.mesh import Mesh
 from spec_slam.types.segments import MIRROR, no_segments
 from spec_slam.types.snapshot_cache import SnapshotCache
 
 _SAME_FLOOR_M, _SAME_MIRROR_M = 0.05, 0.15
-_VOXEL_PER_DEPTH, _FINEST_VOXEL_M, _COARSER = 0.011, 0.01, 1.5
+_FINEST_VOXEL_M, _COARSER = 0.01, 1.5
 _LEAST_SHIFT_M = 0.02
 _MOST_LAG = 5
 _DRAFT_SNAPSHOTS, _DRAFT_STEP = 40, 4
@@ -143,7 +143,7 @@ class DenseMapper:
                 self._start(self._finest_m)
             return is_stale
         depth_m = float(np.median([outline.typical_depth_m for outline in survey.outlines.values()]))
-        voxel_m = max(self._config.voxel_m or _VOXEL_PER_DEPTH * depth_m, self._finest_m)
+        voxel_m = max(self._config.voxel_m or VOXEL_PER_DEPTH * depth_m, self._finest_m)
         if not self._fused:
             affordable_m = affordable_voxel_m(survey.sample_m(), voxel_m)
             self._finest_m, voxel_m = affordable_m if affordable_m > voxel_m else self._finest_m, affordable_m

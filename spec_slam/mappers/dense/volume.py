@@ -17,7 +17,7 @@ from spec_slam.mappers.dense.scan import Scan, pixel_of
 from spec_slam.runtime.jit import kernel
 from spec_slam.types.mesh import Mesh
 
-MOST_BYTES = 200 << 20
+MOST_BYTES, VOXEL_PER_DEPTH = 200 << 20, 0.011
 _BLOCK_BYTES = 20 * 8**3
 _SIDE = 8  # voxels in a block
 _BAND_VOXELS, _MOST_NOISE_VOXELS = 2.5, 6

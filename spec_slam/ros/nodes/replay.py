@@ -6,6 +6,7 @@ from spec_slam.io.recognise import open_recording
 from spec_slam.io.recording import Recording
 from spec_slam.ros.nodes.base import CameraNode
 from spec_slam.ros.nodes.player import Player
+from spec_slam.session.survey import calibrated
 from spec_slam.simulation.recording import demo_recording
 
 
@@ -23,4 +24,4 @@ def _open(config: Config) -> Recording:
     recording = open_recording(config.replay.path, config)
     if recording.sensor == MONO != config.input.sensor:
         raise ConfigError(f"{recording.name} has a single camera; say so with sensor:=mono")
-    return recording
+    return calibrated(recording, config) if recording.sensor == MONO else recording

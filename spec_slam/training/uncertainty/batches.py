@@ -12,7 +12,7 @@ from spec_slam.uncertainty.inputs import as_tensor
 
 TARGETS = ("residual", "contrast", "specular_share", "depth_fault")
 _BATCH_SIZE = 8
-_GREY_SHARE, _NO_DEPTH_SHARE = 0.2, 0.35
+_GREY_SHARE, _NO_DEPTH_SHARE, _MOTION_SHARE = 0.15, 0.3, 0.6
 
 
 def draw_batch(sample_sets: Sequence[Array], rng: np.random.Generator, device: torch.device) -> dict[str, Tensor]:
@@ -26,7 +26,8 @@ def draw_batch(sample_sets: Sequence[Array], rng: np.random.Generator, device: t
 
 def _augmented(sample: Array, rng: np.random.Generator) -> dict[str, Array]:
     example = {name: sample[name] for name in TARGETS}
-    mixing = np.eye(3)[rng.permutation(3)] * rng.uniform(0.94, 1.06, 3)
+    is_simulated = np.isfinite(sample["depth_fault"]).any()  # real colours mean something: sky, leaves, skin
+    mixing = np.eye(3)[rng.permutation(3) if is_simulated else slice(3)] * rng.uniform(0.94, 1.06, 3)
     saturation = 0.0 if rng.random() < _GREY_SHARE else rng.uniform(0.5, 1.3)
     rgb = cv2.transform(sample["rgb"], (saturation * np.eye(3) + (1 - saturation) / 3) @ mixing)
     black = rng.uniform(-12, 20) * rng.random() * min(1, rgb[::8, ::8].mean() / 80)
@@ -35,6 +36,9 @@ def _augmented(sample: Array, rng: np.random.Generator) -> dict[str, Array]:
     if rng.random() < _NO_DEPTH_SHARE:
         depth_m[:] = 0
         example["depth_fault"] = np.full_like(example["depth_fault"], np.nan)
-    example["image"] = as_tensor(rgb, depth_m)
+    sees_motion = depth_m.any() and rng.random() < _MOTION_SHARE
+    if sees_motion:  # the residual would be given away
+        example["residual"] = np.full_like(example["residual"], np.nan)
+    example["image"] = as_tensor(rgb, depth_m, sample["mismatch"].astype(np.float32) if sees_motion else None)
     flip = rng.choice([-1, 1])
     return {name: array[..., ::flip] for name, array in example.items()}

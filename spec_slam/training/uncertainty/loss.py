@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-_PHOTOMETRIC_WEIGHT, _DEPTH_WEIGHT = 0.15, 0.5
+_BESIDE_LABELS, _DEPTH_WEIGHT = 0.15, 0.5
 
 
 class UncertaintyLoss(nn.Module):
@@ -25,10 +25,11 @@ class UncertaintyLoss(nn.Module):
         sigma = noise + warp_error * contrast + view_logit.sigmoid() * (sheen + sliding * contrast)
         residual, share, fault = batch["residual"], batch["specular_share"], batch["depth_fault"]
         emphasis = 0.25 + contrast  # features sit where there is contrast
-        photometric = _known_mean(residual.nan_to_num() / sigma + sigma.log(), residual, emphasis)
+        weight = torch.where(share.isfinite(), _BESIDE_LABELS, 1.0)
+        photometric = _known_mean(weight * (residual.nan_to_num() / sigma + sigma.log()), residual, emphasis)
         view = _known_mean(_cross_entropy(view_logit, share), share, emphasis)
         depth = _known_mean(_cross_entropy(depth_logit, fault), fault, emphasis)
-        return _PHOTOMETRIC_WEIGHT * photometric + view + _DEPTH_WEIGHT * depth
+        return photometric + view + _DEPTH_WEIGHT * depth
 
 
 def _cross_entropy(logit: Tensor, target: Tensor) -> Tensor:

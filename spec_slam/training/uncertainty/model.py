@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import interpolate, relu
 
+from spec_slam.training.uncertainty.encoder import WIDTHS, Encoder
 from spec_slam.uncertainty.inputs import CHANNELS
 
 
@@ -18,7 +19,7 @@ def _conv(inputs: int, outputs: int, stride: int = 1, dilation: int = 1) -> nn.C
 
 
 class UncertaintyNet(nn.Module):
-    """A small U-Net. Its deepest level sees most of the image, since a reflection is known by what it mirrors.
+    """A small U-Net, told by a pretrained encoder what the things in view are.
 
     Gives two logits per pixel at half resolution: view dependence, and a fault in the sensor's depth.
     """
@@ -31,11 +32,18 @@ class UncertaintyNet(nn.Module):
         self.up = nn.ModuleList(nn.Conv2d(a, b, 1) for a, b in ((64, 48), (48, 32), (32, 16)))
         self.decode = nn.ModuleList(_conv(width, width) for width in (48, 32, 16))
         self.head = nn.Conv2d(16, 2, 1)
+        self.encoder = Encoder()
+        self.lateral = nn.ModuleList(nn.Conv2d(a, b, 1) for a, b in zip(WIDTHS, (48, 64, 64), strict=True))
+        for parameter in self.lateral.parameters():
+            parameter.data *= 0.02
 
     def forward(self, x: Tensor) -> Tensor:
-        skips = []
-        for down, encode in zip(self.down, self.encode, strict=True):
-            x = relu(down(x))
+        eighth, sixteenth, coarse = (
+            conv(each) for conv, each in zip(self.lateral, self.encoder(x[:, :3]), strict=True)
+        )
+        skips, hints = [], (None, None, eighth, sixteenth + interpolate(coarse, sixteenth.shape[2:]))
+        for down, encode, hint in zip(self.down, self.encode, hints, strict=True):
+            x = relu(down(x) if hint is None else down(x) + hint)
             x = relu(x + encode(x))
             skips.append(x)
         for conv in self.context:
@@ -62,6 +70,9 @@ def save_onnx(network: UncertaintyNet, path: Path) -> None:
 
 def load_onnx(path: Path) -> UncertaintyNet:
     network = UncertaintyNet()
-    weights = onnx.load(path).graph.initializer
-    network.load_state_dict({weight.name: torch.tensor(onnx.numpy_helper.to_array(weight)) for weight in weights})
+    weights = {each.name: torch.tensor(onnx.numpy_helper.to_array(each)) for each in onnx.load(path).graph.initializer}
+    if "encoder.stem.weight" not in weights:  # 0.2.0 had no encoder, and saw no motion
+        network.encoder.load_pretrained()
+        weights["down.0.weight"] = nn.functional.pad(weights["down.0.weight"], (0, 0, 0, 0, 0, 1))
+    network.load_state_dict(network.state_dict() | weights)
     return network

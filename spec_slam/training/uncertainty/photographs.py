@@ -19,20 +19,22 @@ _PANORAMA_WEIGHT = 5  # a panorama holds several views, and is all that shows re
 def read_photographs(folders: Sequence[Path]) -> list[Array]:
     """Gamma-encoded RGB from 0 to 1."""
     photographs = []
-    for folder in folders:
-        files = sorted(file for file in folder.rglob("*") if file.suffix.lower() in _SUFFIXES)
-        if not files:
-            raise InputError(f"{folder} holds no pictures; expected {', '.join(_SUFFIXES)} files")
-        for file in files:
-            if file.stem.endswith(("_normal", "_rough")):  # a material's other maps are not pictures
-                continue
-            rgb = _read(file)
-            if rgb.dtype == np.uint8:
-                photographs.append(rgb / np.float32(255))
-            else:
-                exposed = np.clip(0.15 * rgb / np.median(rgb), 0, 1) ** (1 / GAMMA)
-                photographs += [exposed.astype(np.float32)] * _PANORAMA_WEIGHT
+    for file in (file for folder in folders for file in picture_files(folder)):
+        if file.stem.endswith(("_normal", "_rough")):  # a material's other maps are not pictures
+            continue
+        rgb = _read(file)
+        if rgb.dtype == np.uint8:
+            photographs.append(rgb / np.float32(255))
+        else:
+            exposed = np.clip(0.15 * rgb / np.median(rgb), 0, 1) ** (1 / GAMMA)
+            photographs += [exposed.astype(np.float32)] * _PANORAMA_WEIGHT
     return photographs
+
+
+def picture_files(folder: Path) -> list[Path]:
+    if not (files := sorted(file for file in folder.rglob("*") if file.suffix.lower() in _SUFFIXES)):
+        raise InputError(f"{folder} holds no pictures; expected {', '.join(_SUFFIXES)} files")
+    return files
 
 
 def _read(file: Path) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 
 from spec_slam.geometry.camera import Camera
 from spec_slam.geometry.poses import Array, separation
-from spec_slam.training.uncertainty.samples import HEIGHT, SAMPLE, WIDTH, PreparedFrame, photometric_targets
+from spec_slam.training.uncertainty.samples import HEIGHT, WIDTH, Shot, blank_sample, mismatch_with, photometric_targets
 from spec_slam.types.frame import Frame
 from spec_slam.types.trajectory import Trajectory
 from spec_slam.uncertainty.inputs import shrink
@@ -20,7 +20,7 @@ _NEIGHBOURS = 20
 def recorded_samples(frames: Iterable[Frame], trajectory: Trajectory) -> Iterator[Array]:
     """One for each step that the camera moved, against the latest view far enough away for glare to have slid."""
     poses = dict(zip(trajectory.stamps_ns.tolist(), trajectory.poses, strict=True))
-    earlier: deque[PreparedFrame] = deque(maxlen=_NEIGHBOURS)
+    earlier: deque[Shot] = deque(maxlen=_NEIGHBOURS)
     for frame in frames:
         pose = poses.get(frame.stamp_ns)
         if (
@@ -33,16 +33,16 @@ def recorded_samples(frames: Iterable[Frame], trajectory: Trajectory) -> Iterato
         for neighbour in earlier:
             turn_rad, baseline_m = separation(neighbour.T_world_camera, pose)
             if baseline_m > _BASELINE_M and turn_rad < _WIDEST_TURN_RAD:
-                sample = np.zeros((), SAMPLE)
+                sample = blank_sample()
                 sample["rgb"], sample["depth_m"] = view.rgb, view.depth_m
                 sample["residual"], sample["contrast"] = photometric_targets(view, neighbour, camera)
-                sample["specular_share"] = sample["depth_fault"] = np.nan
+                sample["mismatch"] = mismatch_with(view, neighbour, camera)
                 yield sample
                 break
         earlier.appendleft(view)
 
 
-def _cropped(frame: Frame, pose: Array) -> tuple[PreparedFrame, Camera]:
+def _cropped(frame: Frame, pose: Array) -> tuple[Shot, Camera]:
     """The middle of the frame at the samples' size, without lens distortion."""
     scale = max(WIDTH / frame.camera.width, HEIGHT / frame.camera.height)
     small = frame.camera.resized(round(scale * frame.camera.width), round(scale * frame.camera.height))
@@ -51,4 +51,4 @@ def _cropped(frame: Frame, pose: Array) -> tuple[PreparedFrame, Camera]:
     pixels = np.nan_to_num(small.project(camera.pixel_rays().reshape(-1, 3)), nan=-9).astype(np.float32)
     maps = pixels[:, 0].reshape(HEIGHT, WIDTH), pixels[:, 1].reshape(HEIGHT, WIDTH)
     rgb = cv2.remap(rgb, *maps, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-    return PreparedFrame(rgb, cv2.remap(depth_m.astype(np.float32), *maps, cv2.INTER_NEAREST), pose), camera
+    return Shot(rgb, cv2.remap(depth_m.astype(np.float32), *maps, cv2.INTER_NEAREST), pose), camera

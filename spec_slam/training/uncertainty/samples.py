@@ -6,8 +6,9 @@ import cv2
 import numpy as np
 
 from spec_slam.geometry.camera import Camera
-from spec_slam.geometry.poses import Array, invert, transform
+from spec_slam.geometry.poses import Array, invert
 from spec_slam.simulation.sensors import brightness
+from spec_slam.uncertainty.motion import View, mismatch, warp
 
 WIDTH, HEIGHT = 256, 192
 SSIM_SHARE = 0.85
@@ -18,6 +19,7 @@ SAMPLE = np.dtype(
     [
         ("rgb", "u1", (HEIGHT, WIDTH, 3)),
         ("depth_m", "f2", (HEIGHT, WIDTH)),
+        ("mismatch", *_TARGET),
         ("residual", *_TARGET),
         ("contrast", *_TARGET),
         ("specular_share", *_TARGET),
@@ -26,29 +28,37 @@ SAMPLE = np.dtype(
 )
 
 
-class PreparedFrame(NamedTuple):
+class Shot(NamedTuple):
     rgb: Array
     depth_m: Array
     T_world_camera: Array
+
+
+def blank_sample() -> Array:
+    sample = np.zeros((), SAMPLE)
+    sample["residual"] = sample["specular_share"] = sample["depth_fault"] = np.nan
+    return sample
 
 
 def halved(image: Array) -> Array:
     return cv2.resize(image.astype(np.float32), None, None, 0.5, 0.5, cv2.INTER_AREA)
 
 
-def photometric_targets(view: PreparedFrame, neighbour: PreparedFrame, camera: Camera) -> tuple[Array, Array]:
+def mismatch_with(shot: Shot, neighbour: Shot, camera: Camera) -> Array:
+    view, earlier = (View.halved(each.rgb, each.depth_m) for each in (shot, neighbour))
+    return mismatch(view, earlier, camera, invert(neighbour.T_world_camera) @ shot.T_world_camera)
+
+
+def photometric_targets(shot: Shot, neighbour: Shot, camera: Camera) -> tuple[Array, Array]:
     """D3VO's residual against a neighbouring view, and the local contrast that would explain part of it."""
-    grey, other = (cv2.GaussianBlur(brightness(v.rgb / np.float32(255)), (3, 3), 0.7) for v in (view, neighbour))
-    points = (camera.pixel_rays() * view.depth_m[..., None]).reshape(-1, 3)
-    points = transform(invert(neighbour.T_world_camera) @ view.T_world_camera, points)
-    pixels = np.nan_to_num(camera.project(points), nan=-9).reshape(*grey.shape, 2).astype(np.float32)
-    warped = cv2.remap(other, pixels, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
-    depth_there_m = cv2.remap(neighbour.depth_m, pixels, None, cv2.INTER_NEAREST)
-    agrees = np.abs(depth_there_m - points[:, 2].reshape(grey.shape)) < 0.08 * depth_there_m
-    visible = cv2.erode((agrees & (view.depth_m > 0)).astype(np.uint8), np.ones((3, 3), np.uint8)) > 0
-    if visible.sum() > 100:
-        gain = grey[visible].std() / (warped[visible].std() + 1e-4)
-        warped = gain * (warped - warped[visible].mean()) + grey[visible].mean()
+    view, other = (
+        View(cv2.GaussianBlur(brightness(each.rgb / np.float32(255)), (3, 3), 0.7), each.depth_m)
+        for each in (shot, neighbour)
+    )
+    grey, (warped, visible) = (
+        view.grey,
+        warp(view, other, camera, invert(neighbour.T_world_camera) @ shot.T_world_camera),
+    )
     residual = SSIM_SHARE / 2 * (1 - _ssim(grey, warped)) + (1 - SSIM_SHARE) * np.abs(grey - warped)
     deviation = np.sqrt(np.maximum(_covariance(grey, grey), 0))
     return halved(np.where(visible, residual, np.nan)), halved(deviation / (deviation + 0.03))

@@ -11,11 +11,20 @@ from spec_slam.geometry.poses import Array, from_twist
 from spec_slam.simulation.raycast import Layers, render
 from spec_slam.simulation.sensors import ColourSensor, DepthSensor, brightness, metered_exposure
 from spec_slam.simulation.textures import make_atlas
-from spec_slam.training.uncertainty.samples import HEIGHT, SAMPLE, WIDTH, PreparedFrame, halved, photometric_targets
+from spec_slam.training.uncertainty.samples import (
+    HEIGHT,
+    SAMPLE,
+    WIDTH,
+    Shot,
+    halved,
+    mismatch_with,
+    photometric_targets,
+)
 from spec_slam.training.uncertainty.stages import Stage, random_stage
 
 _SCENES_PER_ATLAS, _TEXTURES = 100, 64
 _SUPERSAMPLING = 1.5
+_HARMLESS = 0.15  # view dependence that marks a sheen, and costs the tracker nothing
 
 
 def simulated_samples(seed: int, photographs: Sequence[Array]) -> Iterator[Array]:
@@ -35,7 +44,7 @@ def _sample_pair(stage: Stage, rng: np.random.Generator) -> Iterator[Array]:
     layers = [render(scene, rays, poses[0])]
     # A wide step that turns to keep the same things in view, so that the two samples differ.
     range_m = float(np.median(layers[0].depth_m[::8, ::8]))
-    step_m = min(range_m * rng.uniform(0.05, 0.25), 0.6) * rng.standard_normal(3) * [0.7, 0.25, 0.4]
+    step_m = min(range_m * rng.uniform(0.03, 0.25), 0.6) * rng.standard_normal(3) * [0.7, 0.25, 0.4]
     turn = np.array([step_m[1], -step_m[0], 0]) / range_m + 0.08 * rng.standard_normal(3)
     poses.append(poses[0] @ from_twist(np.concatenate([turn, step_m])))
     layers.append(render(scene, rays, poses[1]))
@@ -46,9 +55,16 @@ def _sample_pair(stage: Stage, rng: np.random.Generator) -> Iterator[Array]:
     smear = _motion_blur(rng)
     samples = [_expose(each, exposure * rng.uniform(0.8, 1.25), sensor, smear, rng) for each in layers]
     views = [
-        PreparedFrame(sample["rgb"], _shrunk(each.depth_m), pose)
+        Shot(sample["rgb"], _shrunk(each.depth_m), pose)
         for sample, each, pose in zip(samples, layers, poses, strict=True)
     ]
+    # At run time the warp has the sensor's depth, and an error in the pose and the lens.
+    error = rng.random() ** 2 * np.repeat([0.004, 0.004 * range_m], 3)
+    sensed = [
+        Shot(sample["rgb"], sample["depth_m"], pose @ from_twist(rng.normal(0, error)))
+        for sample, pose in zip(samples, poses, strict=True)
+    ]
+    samples[0]["mismatch"], samples[1]["mismatch"] = (mismatch_with(a, b, camera) for a, b in (sensed, sensed[::-1]))
     for sample, view, neighbour in zip(samples, views, views[::-1], strict=True):
         sample["residual"], sample["contrast"] = photometric_targets(view, neighbour, camera)
         yield sample
@@ -96,7 +112,8 @@ def _specular_share(diffuse: Array, light: Array, outline: Array, sensor: Colour
     share = moving * (1 - outline) / (moving + _gradient_energy(diffuse) + 1e-12)
     slides, stays = (np.sqrt(cv2.GaussianBlur(visible_energy * part, (0, 0), 1.5)) for part in (share, 1 - share))
     faint, lift = 0.005, np.maximum(sensor.encode(light) - sensor.encode(diffuse), 0)
-    return halved((slides + faint * np.tanh(lift / 0.12)) / (slides + stays + faint))
+    sheen = np.tanh(lift / 0.12)
+    return halved(np.maximum((slides + faint * sheen) / (slides + stays + faint), _HARMLESS * sheen))
 
 
 def _gradient_energy(image: Array) -> Array:

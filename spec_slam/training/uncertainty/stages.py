@@ -1,13 +1,14 @@
 """The kinds of scene that the network learns from, each with a place to stand and a way to expose."""
 
 from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from spec_slam.geometry.poses import T_BODY_OPTICAL, Array, make_pose
 from spec_slam.simulation.intersect import WALLS
-from spec_slam.simulation.rooms import FLOOR, furnish, log_uniform, surface_table
+from spec_slam.simulation.rooms import FLOOR, Fields, furnish, log_uniform, surface_table
 from spec_slam.simulation.scene import BOX, CYLINDER, ELLIPSOID, Scene
 from spec_slam.simulation.textures import colour
 
@@ -22,7 +23,9 @@ class Stage:
 
 
 def random_stage(rng: np.random.Generator, atlas: Array) -> Stage:
-    return (_room, _headlamp, _outdoors, _still_life)[rng.choice(4, p=[0.5, 0.12, 0.13, 0.25])](rng, atlas)
+    return (_room, _headlamp, _outdoors, _street, _still_life)[rng.choice(5, p=[0.5, 0.11, 0.06, 0.11, 0.22])](
+        rng, atlas
+    )
 
 
 def _room(rng: np.random.Generator, atlas: Array) -> Stage:
@@ -48,6 +51,51 @@ def _outdoors(rng: np.random.Generator, atlas: Array) -> Stage:
     for name, value in {"texture_contrast": 1, "tint": 1, "reflectance": 0, "emission": rng.uniform(0.5, 4)}.items():
         view[name][around] = value
     return stage
+
+
+def _street(rng: np.random.Generator, atlas: Array) -> Stage:
+    """Asphalt, dry or wet, between buildings and parked cars, under an overcast sky."""
+    half_width_m, gloss = rng.uniform(4, 9), float(rng.random() < 0.7)
+
+    def painted(busy: bool, span_m: float) -> Fields:
+        texture = 2 * rng.integers(len(atlas) // 2) + (not busy)
+        return {"texture": texture, "texture_span_m": span_m, "texture_contrast": 1, "tint": colour(rng) ** 0.5}
+
+    sky = {"tint": [rng.uniform(0.7, 1), 0.95, 1], "emission": log_uniform(rng, 1.5, 5)}
+    water = {
+        "reflectance": 0.03 * gloss,
+        "roughness": log_uniform(rng, 0.03, 0.3),
+        "dry_share": rng.uniform(0, 0.6) * rng.integers(2),
+    }
+    waves = {"wave_slope": log_uniform(rng, 0.003, 0.05), "wave_length_m": log_uniform(rng, 0.05, 0.8)}
+    surfaces = [
+        *[sky] * FLOOR,
+        painted(False, 3) | water | waves | {"tint": rng.uniform(0.2, 0.7), "texture_contrast": 0.6},
+        sky,
+    ]
+    for x_m, side in product(range(0, 48, 8), (-1, 1)):
+        height_m, is_glass = rng.uniform(2, 8), rng.random() < 0.15
+        block = {
+            "centre_m": [x_m, side * (half_width_m + rng.uniform(3, 6)), height_m],
+            "half_size_m": [4, 3, height_m],
+        }
+        surfaces.append(
+            painted(True, rng.uniform(4, 12)) | block | {"reflectance": 0.3 * gloss * is_glass, "roughness": 0.02}
+        )
+        if x_m < 30 and rng.random() < 0.6:
+            at_m, paint = (
+                [x_m + rng.uniform(2, 5), side * (half_width_m - 1.5)],
+                {"kind": ELLIPSOID, "reflectance": 0.06, "roughness": 0.04},
+            )
+            surfaces.append(
+                paint | {"centre_m": [*at_m, 0.55], "half_size_m": [2.2, 0.95, 0.5], "tint": colour(rng) ** 3}
+            )
+            surfaces.append(paint | {"centre_m": [*at_m, 0.95], "half_size_m": [1.3, 0.75, 0.5], "tint": 0.02})
+    scene = Scene(
+        surface_table(surfaces), np.array([120.0, 60, 40]), atlas, np.array([[0, 0, 30, 200, 200, 190.0]]), 1.0
+    )
+    eye_m = np.array([0, rng.uniform(-1.5, 1.5), rng.uniform(0.4, 1.8)])
+    return Stage(scene, _pose(eye_m, rng.normal(0, 0.35), rng.normal(0.1, 0.1), rng), rng.uniform(0.3, 0.55))
 
 
 def _still_life(rng: np.random.Generator, atlas: Array) -> Stage:

@@ -19,6 +19,7 @@ from spec_slam.training.uncertainty.samples import SAMPLE
 
 WEIGHTS_NAME = "uncertainty.onnx"
 _CHECKPOINT_STEPS, _WARM_UP_STEPS = 500, 100
+_PRETRAINED_RATE = 0.15
 
 
 def stored(samples: Iterable[Array], count: int, path: Path) -> Array:
@@ -42,10 +43,12 @@ def fit(network: UncertaintyNet, sample_sets: Sequence[Array], steps: int, rate:
     # Muon gets further than Adam in the few steps that a CPU affords, but takes only matrices.
     kernels = [conv.weight for conv in (*network.down[1:], *network.encode, *network.context, *network.decode)]
     matrices = [nn.Parameter(kernel.data.flatten(1)) for kernel in kernels]
-    others = [parameter for parameter in trained.parameters() if all(parameter is not kernel for kernel in kernels)]
+    pretrained = list(network.encoder.parameters())
+    others = [each for each in trained.parameters() if all(each is not other for other in (*kernels, *pretrained))]
     optimisers = [
         torch.optim.Muon(matrices, weight_decay=0.05, adjust_lr_fn="match_rms_adamw"),
-        torch.optim.AdamW(others, weight_decay=0.0),
+        torch.optim.AdamW(others, weight_decay=0.0, fused=True),
+        torch.optim.AdamW(pretrained, weight_decay=0.0, fused=True),
     ]
     checkpoint = Checkpoint(out / "checkpoint.pt", [trained, *optimisers], device)
 
@@ -60,8 +63,10 @@ def fit(network: UncertaintyNet, sample_sets: Sequence[Array], steps: int, rate:
         nn.utils.clip_grad_norm_(trained.parameters(), 1.0)
         for matrix, kernel in zip(matrices, kernels, strict=True):
             matrix.grad = None if kernel.grad is None else kernel.grad.flatten(1)
-        for optimiser in optimisers:
-            optimiser.param_groups[0]["lr"] = rate * min((step + 1) / _WARM_UP_STEPS, 1, 1.5 * (1 - step / steps))
+        for optimiser, share in zip(optimisers, (1, 1, _PRETRAINED_RATE), strict=True):
+            optimiser.param_groups[0]["lr"] = (
+                share * rate * min((step + 1) / _WARM_UP_STEPS, 1, 1.5 * (1 - step / steps))
+            )
             optimiser.step()
         losses.append(loss.item())
         if (step + 1) % _CHECKPOINT_STEPS == 0 or step + 1 == steps:
