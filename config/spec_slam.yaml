@@ -76,6 +76,8 @@
       enabled: false
       # A DETR: its name on the Hugging Face hub, or its folder.
       detector: "facebook/detr-resnet-50"
+      # A SAM 2, likewise, to turn boxes into masks. Empty: none.
+      segmenter: facebook/sam2.1-hiera-tiny
       # A folder of priors from `spec-slam train shapes`, to add to the shipped ones.
       priors: ""
       # Names such as `chair, cup`: the node takes masks from a topic, and runs no detector.

@@ -110,6 +110,7 @@ class DenseConfig:
 class ObjectsConfig:
     enabled: bool = _setting(False, "Keep a snapshot of each keyframe in the map, and find objects in them.")
     detector: str = _setting("facebook/detr-resnet-50", "A DETR: its name on the Hugging Face hub, or its folder.")
+    segmenter: str = _setting("facebook/sam2.1-hiera-tiny", "A SAM 2, likewise, to turn boxes into masks. Empty: none.")
     priors: str = _setting("", "A folder of priors from `spec-slam train shapes`, to add to the shipped ones.")
     classes: str = _setting("", "Names such as `chair, cup`: the node takes masks from a topic, and runs no detector.")
 

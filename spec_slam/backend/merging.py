@@ -55,6 +55,8 @@ def _append(world: Map, other: Map) -> None:
         for key, column in columns.items():
             if key in (*_IDS.get(name, ()), "keyframe_id", "object_id"):
                 columns[key] = np.where(column < 0, column, column + offset)
+            elif key == "number":
+                columns[key] = column + (column > 0) * world.objects["number"].max(initial=0)
             elif key in _ROWS:
                 columns[key] = column + sizes[_ROWS[key]]
         world.tables()[name].append(len(table), **columns)

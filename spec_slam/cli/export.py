@@ -47,7 +47,7 @@ def _export_model(arguments: Namespace) -> None:
 def _rebuild(config: Config, map_session: MapSession, contents: MapContents) -> Reconstruction:
     cache = contents.snapshots
     if config.objects.enabled and cache.poses.keys() - cache.examined and (detect := load_detector(config)):
-        for finding in find_objects(config, cache, detect):
+        for finding in find_objects(config, contents, detect):
             map_session.note(finding)
         contents = replace(contents, objects=placed_objects(map_session.backend.map))
     return Reconstruction.of(config, contents)

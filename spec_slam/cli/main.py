@@ -125,8 +125,8 @@ def _add_training(parser: ArgumentParser) -> None:
     shapes.add_argument("meshes", type=Path, metavar="MESH_DIR", help="OBJ, PLY or GLB files; its name is the category")
     shapes.add_argument("--up", choices=["y", "z"], default="y", help="the meshes' upward axis; default: y")
     shapes.add_argument("--size", type=float, metavar="M", help="the usual longest side, if they are not in metres")
-    shapes.add_argument("--shapes", type=_positive, default=300, metavar="N", help="how many variants to learn")
-    shapes.add_argument("--steps", type=_positive, default=6000, metavar="N", help="how long to train")
+    shapes.add_argument("--shapes", type=_positive, default=400, metavar="N", help="how many variants to learn")
+    shapes.add_argument("--steps", type=_positive, default=8000, metavar="N", help="how long to train")
 
     normals = models.add_parser("normals", help="make the shipped network of `spec-slam normals` again")
     normals.add_argument("--steps", type=_positive, default=8000, metavar="N", help="how long to train")

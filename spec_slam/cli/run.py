@@ -46,6 +46,7 @@ def execute(arguments: Namespace) -> int:
             "input": recording.name,
             "interrupted": stop.is_set(),
             "seconds": seconds,
+            **({"stopped_by": str(failure)} if failure else {}),
             "warnings": warnings.messages,
         }
         truth = read_truth(arguments.input)
@@ -55,19 +56,13 @@ def execute(arguments: Namespace) -> int:
         except KeyboardInterrupt:
             print(f"Stopped before the mappers had finished. The path and the map are in {arguments.out}")
             return INTERRUPTED
-    if summary["tracked"]:
-        way = "over {distance_m:.1f} m" if summary["metric_scale"] else "at an unknown scale"
-        print(f"Tracked {{tracked}} of {{frames}} frames {way}.".format(**summary))
-        print(f"Results are in {arguments.out}; start with report.html")
+    if summary["tracked"] or summary["interrupted"]:
+        print(summary["verdict"])
+        print(f"Results are in {arguments.out}; start with report.html\n" * bool(summary["tracked"]), end="")
     elif summary["frames"] == arguments.max_frames and not failure:
         print(f"Tracking had not begun after {arguments.max_frames} frames.")
-    elif not (failure or summary["interrupted"]):
-        wanted = (
-            f"shows a place in {config.map.path}"
-            if config.map.path
-            else "has enough texture and depth, or motion, to track"
-        )
-        failure = InputError(f"none of the {summary['frames']} frames {wanted}")
+    elif not failure:
+        failure = InputError(summary["verdict"].replace("None", "none", 1))
     if failure:
         raise failure
     return INTERRUPTED if summary["interrupted"] else 0

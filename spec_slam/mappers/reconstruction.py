@@ -11,6 +11,7 @@ from pathlib import Path
 from threading import Event
 from typing import Self
 
+import numpy as np
 from tqdm import tqdm
 
 from spec_slam.config import Config
@@ -26,7 +27,7 @@ from spec_slam.types.findings import Finding
 from spec_slam.types.grid import Grid
 from spec_slam.types.materials import ShinyPatches
 from spec_slam.types.mesh import Mesh
-from spec_slam.types.objects import PlacedObject
+from spec_slam.types.objects import Examination, PlacedObject
 from spec_slam.types.segments import no_segments
 from spec_slam.types.snapshot_cache import MapContents, SnapshotCache
 
@@ -43,6 +44,7 @@ MODEL_FILES = (
     "object_[0-9]*_*.ply",
 )
 _PROGRESS_S = 1.0
+_NEW_VIEW, _USUAL_RANGE, _FEW_SNAPSHOTS = 0.3, 2.0, 12
 
 
 def check_mappers(config: Config) -> None:
@@ -60,22 +62,41 @@ def load_detector(config: Config, threads: int | None = None) -> Detect | None:
     with naming_missing_extras("objects"):
         from spec_slam.mappers.objects.detector import Detector
     try:
-        return Detector(config.objects.detector, threads or len(os.sched_getaffinity(0)))
+        return Detector(config.objects.detector, threads or len(os.sched_getaffinity(0)), config.objects.segmenter)
     except DetectorError as error:
         _log.warning("%s; going on without objects", error)
         return None
 
 
-def find_objects(config: Config, cache: SnapshotCache, detect: Detect, stop: Event | None = None) -> Iterator[Finding]:
+def find_objects(config: Config, contents: MapContents, detect: Detect, stop: Event | None = None) -> Iterator[Finding]:
     """`stop` ends the search early, with the objects so far."""
     from spec_slam.mappers.objects.mapper import ObjectMapper
 
-    mapper = ObjectMapper(config.objects, cache)
-    for key in tqdm([key for key in cache.poses if key not in cache.examined], "objects", unit="keyframe", delay=2):
+    mapper = ObjectMapper(config.objects, cache := contents.snapshots)
+    found, waiting = {}, [key for key in cache.poses if key not in cache.examined]
+    for key in tqdm(chosen := _worth_a_look(cache, waiting), "objects", unit="keyframe", delay=2):
         if stop and stop.is_set():
             break
-        yield mapper.examine(key, detect(cache.snapshots[key].rgb(halved=False)))
+        found[key] = detect(cache.snapshots[key].rgb(halved=False))
+        mapper.glance(key, found[key])
+    else:
+        yield from (Examination(key, np.zeros((0, 3), np.float32)) for key in waiting if key not in chosen)
+    yield from (mapper.examine(*each) for each in found.items())
+    yield from mapper.departures(contents.objects)
+    mapper.find_sets()
     yield from mapper.reports(final=True)
+
+
+def _worth_a_look(cache: SnapshotCache, keys: list[int]) -> list[int]:
+    """The models are slow, so a view that is much like one already chosen is passed over."""
+    chosen = list[int]()
+    for key in keys:
+        poses = np.reshape([cache.poses[each] for each in chosen], (-1, 4, 4))
+        changes = np.linalg.norm(
+            (poses - cache.poses[key])[:, :3, 2:] / [1, _USUAL_RANGE * cache.units_m.get(key, 1)], axis=1
+        )
+        chosen += [key] * bool(len(keys) <= _FEW_SNAPSHOTS or (changes.sum(1) > _NEW_VIEW).all())
+    return chosen
 
 
 @dataclass(frozen=True)
@@ -110,6 +131,7 @@ class Reconstruction:
             return cls(multi_view_mesh(cache, config.dense.voxel_m) if config.dense.mesh else None, objects=objects)
         mapper = DenseMapper(config.dense, cache)
         mapper.find_reflectors()
+        mapper.note_objects(objects or [])
         if not config.dense.mesh:
             _fuse_all(mapper)
             return cls(None, mapper.grids(), objects, None, mapper.reflectors)

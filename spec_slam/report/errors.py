@@ -1,12 +1,28 @@
-"""The error table. evo is GPL and brings much with it, so it is an extra."""
+"""A path's errors against the true one. evo is GPL and brings much with it, so its table needs an extra."""
 
 from importlib.util import find_spec
 
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from spec_slam.geometry.poses import make_pose
 from spec_slam.types.table import at_most
 from spec_slam.types.trajectory import Trajectory
 
 _MOST_POSES = 1500
-_STATISTICS = ("rmse", "mean", "median", "max")
+_STATISTICS = ("rmse", "mean", "median")
+_OTHER_AXES_RAD = np.pi / 4
+
+
+def in_our_axes(ours: Trajectory, theirs: Trajectory) -> Trajectory:
+    """True poses may be those of a body, or of a camera that looks along -z. Such a fixed turn is no error."""
+    turn = Rotation.from_matrix(theirs.poses[:, :3, :3].transpose(0, 2, 1) @ ours.poses[:, :3, :3]).mean()
+    if turn.magnitude() < _OTHER_AXES_RAD:
+        return theirs
+    axes = Rotation.create_group("O")
+    return Trajectory(
+        theirs.stamps_ns, theirs.poses @ make_pose(axes[int((axes.inv() * turn).magnitude().argmin())].as_matrix(), 0)
+    )
 
 
 def evo_table(ours: Trajectory, theirs: Trajectory) -> list[list[str]] | None:

@@ -12,14 +12,15 @@ function add(parent, tag, fields = {}) {
 
 const { summary } = run;
 document.title = part("title").textContent = summary.input ? `spec_slam: ${summary.input}` : "spec_slam";
+part("verdict").textContent = summary.verdict;
+part("verdict").className = summary.outcome;
 const figures = {
-  "Frames tracked": `${summary.tracked} of ${summary.frames}`,
+  "In the map in the end": `${summary.tracked} of ${summary.frames}`,
+  "Placed live": `${summary.live_states.tracking + summary.live_states.coasting} of ${summary.frames}`,
   Distance: summary.metric_scale ? `${summary.distance_m.toFixed(1)} m` : "unknown scale",
-  Keyframes: summary.keyframes,
-  Landmarks: summary.landmarks,
-  Loops: summary.loops,
-  "Unjoined sub-maps": summary.unjoined_submaps,
-  Warnings: summary.warnings?.length ?? 0,
+  Parts: summary.unjoined_submaps + (summary.tracked > 0),
+  [summary.loaded_map ? "Landmarks, with those loaded" : "Landmarks"]: run.counts.Landmarks,
+  Loops: run.counts.Loops,
 };
 for (const [name, value] of Object.entries(figures)) {
   const figure = add(part("figures"), "div");
@@ -29,7 +30,7 @@ for (const [name, value] of Object.entries(figures)) {
 for (const textContent of summary.warnings ?? []) add(part("warnings"), "li", { textContent });
 
 const gl = part("scene").getContext("webgl2", { preserveDrawingBuffer: true });
-const scene = gl && new Scene(part("scene"), gl, run.layers);
+const scene = gl && new Scene(part("scene"), gl, run.layers, summary.metric_scale ? "m" : "units");
 if (!scene) part("hint").textContent = "The 3D view needs a browser with WebGL 2.";
 for (const layer of scene?.layers ?? []) {
   const label = add(part("layers"), "label");
@@ -37,10 +38,30 @@ for (const layer of scene?.layers ?? []) {
     layer.hidden = !target.checked;
     scene.draw();
   };
+  if (layer.swatch) add(label, "i").style.background = `rgb(${layer.swatch})`;
   label.append(` ${layer.name}`);
 }
-const cameras = run.cameras && decoded(run.cameras, Float32Array);
-showTimeline(part("timeline"), run, (at) => cameras && scene?.showCamera(cameras.subarray(12 * at)));
+for (const state of new Set([...run.states, ...run.endings])) {
+  const entry = add(part("states"), "span");
+  add(entry, "i").style.background = STATE_COLOURS[state];
+  entry.append(` ${state}`);
+}
+const plans = run.plans.map((plan) => {
+  const view = part("plans").appendChild(part("plan").content.firstElementChild.cloneNode(true));
+  return new Plan(view.querySelector("canvas"), plan);
+});
+
+// The timeline, the pictures and both maps follow one cursor.
+const cameras = decoded(run.cameras, Float32Array);
+function pointAt(column) {
+  const pose = Number.isNaN(cameras[12 * column]) ? null : cameras.subarray(12 * column);
+  drawTimeline(part("timeline"), run, column);
+  scene?.showCamera(pose);
+  for (const plan of plans) plan.showCamera(run.endings[column] == "in the map" ? pose : null);
+  const gaps = run.overlays.map(([at]) => Math.abs(at - column)), nearest = gaps.indexOf(Math.min(...gaps));
+  document.querySelectorAll("#overlays figure").forEach((figure, at) => figure.classList.toggle("nearest", at == nearest));
+}
+showTimeline(part("timeline"), run, pointAt);
 
 if (run.error) {
   part("error").textContent = run.error.headline;
@@ -50,12 +71,9 @@ if (run.error) {
     for (const textContent of cells) add(row, "td", { textContent });
   }
 }
-for (const [seconds, jpeg] of run.overlays) {
-  const figure = add(part("overlays"), "figure");
-  add(figure, "img", { src: `data:image/jpeg;base64,${jpeg}`, alt: "The camera's view, with the mask" });
-  add(figure, "figcaption", { textContent: `${seconds} s` });
+for (const [column, isLoss, jpeg] of run.overlays) {
+  const figure = add(part("overlays"), "figure", { tabIndex: 0, className: isLoss ? "loss" : "" });
+  add(figure, "img", { src: `data:image/jpeg;base64,${jpeg}`, alt: "The camera's view" });
+  add(figure, "figcaption", { textContent: `${run.seconds[column].toFixed(1)} s${isLoss ? ": the place was lost" : ""}` });
+  figure.onpointerenter = figure.onfocus = () => pointAt(column);
 }
-run.grids.forEach((grid, storey) => {
-  const picture = { src: `data:image/png;base64,${grid}`, alt: `The occupancy grid of storey ${storey + 1}` };
-  part("grids").append(Object.assign(new Image(), picture));
-});

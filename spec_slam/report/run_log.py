@@ -4,11 +4,21 @@ import numpy as np
 
 from spec_slam.frontend.result import State
 from spec_slam.geometry.camera import Camera
+from spec_slam.geometry.poses import Array
 from spec_slam.types.messages import FrameNote, FramePose
 from spec_slam.types.table import Table
 from spec_slam.types.trajectory import PoseLog
 
-_ROW = np.dtype([("stamp_ns", "i8"), ("state", "S12"), ("inliers", "i4"), ("glare_share", "f4"), ("latency_ms", "f4")])
+_ROW = np.dtype(
+    [
+        ("stamp_ns", "i8"),
+        ("state", "S12"),
+        ("inliers", "i4"),
+        ("glare_share", "f4"),
+        ("latency_ms", "f4"),
+        ("trouble", "S12"),
+    ]
+)
 
 
 class RunLog:
@@ -32,6 +42,11 @@ class RunLog:
         self.poses.add(pose)
         if state == State.TRACKING:
             self.main_submap = pose.submap
+
+    def seconds(self) -> Array:
+        """Of each frame, since the first. A long gap or a step back is shortened."""
+        stamps_ns = self.frames["stamp_ns"]
+        return np.cumsum(np.clip(np.diff(stamps_ns, prepend=stamps_ns[:1]) * 1e-9, 0, 60))
 
     def count(self, state: str) -> int:
         return int((self.frames["state"] == state.encode()).sum())

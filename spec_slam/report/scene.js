@@ -9,13 +9,14 @@ const decoded = (text, Kind) => {
 const VERTEX_SHADER = `#version 300 es
   layout(location = 0) in vec3 point;
   layout(location = 1) in vec3 rgb;
-  uniform mat3 axes; uniform vec3 centre; uniform float range, aspect;
+  uniform mat3 axes; uniform vec3 centre; uniform float range, aspect, size;
   out vec3 colour, seen;
   void main() {
     seen = (point - centre) * axes / range + vec3(0, 0, 1);
     colour = rgb;
     gl_Position = vec4(2.2 * seen.x / aspect, 2.2 * seen.y, seen.z - 0.04, seen.z);
-    gl_PointSize = 3.0;
+    gl_PointSize = size;
+    if (size > 8.0) gl_Position.z = -0.99 * seen.z; // marks are never hidden
   }`;
 const FRAGMENT_SHADER = `#version 300 es
   precision highp float;
@@ -26,8 +27,8 @@ const FRAGMENT_SHADER = `#version 300 es
   }`;
 
 class Scene {
-  constructor(canvas, gl, layers) {
-    Object.assign(this, { canvas, gl, yaw: 0, pitch: 0.9, program: gl.createProgram() });
+  constructor(canvas, gl, layers, unit) {
+    Object.assign(this, { canvas, gl, unit, program: gl.createProgram() });
     for (const [kind, source] of [[gl.VERTEX_SHADER, VERTEX_SHADER], [gl.FRAGMENT_SHADER, FRAGMENT_SHADER]]) {
       const shader = gl.createShader(kind);
       gl.shaderSource(shader, source);
@@ -44,16 +45,9 @@ class Scene {
       colours: decoded(layer.colours, Uint8Array),
       faces: layer.faces && decoded(layer.faces, Uint32Array),
     })).filter((layer) => layer.points.length);
-    this.camera = this.upload({ mode: "LINES", points: new Float32Array(48), colours: new Uint8Array(48).fill(255) });
-    this.frame();
-    canvas.onpointerdown = (event) => canvas.setPointerCapture(event.pointerId);
-    canvas.oncontextmenu = (event) => event.preventDefault();
-    canvas.onpointermove = (event) => event.buttons && this.drag(event);
-    canvas.onwheel = (event) => {
-      event.preventDefault();
-      this.range *= Math.exp(Math.sign(event.deltaY) * 0.12);
-      this.draw();
-    };
+    this.camera = this.upload({ mode: "LINES", points: new Float32Array(48), colours: new Uint8Array(48).fill(255), hidden: true });
+    steer(canvas, this, { t: () => this.reset(Math.PI / 2, Math.PI / 2) });
+    this.reset();
     new ResizeObserver(() => this.draw()).observe(canvas);
   }
 
@@ -75,18 +69,32 @@ class Scene {
     return layer;
   }
 
-  // Takes in what is shown, but for its stray few percent.
-  frame() {
+  zoom(factor) {
+    this.range = Math.max(this.fitted / 200, Math.min(5 * this.fitted, this.range / factor));
+    this.draw();
+  }
+
+  // Takes in what is shown, but for its stray few percent, and every mark.
+  reset(yaw = 0, pitch = 0.9) {
+    Object.assign(this, { yaw, pitch });
     const bounds = [0, 1, 2].map((axis) => {
       const ends = this.layers.filter((layer) => !layer.hidden).flatMap((layer) => {
         const step = 3 * Math.ceil(layer.points.length / 6000);
         const values = layer.points.filter((_, at) => at % step == axis).sort();
-        return [0.02, 0.98].map((share) => values[Math.floor(share * values.length)]);
+        const stray = layer.mode == "LINE_STRIP" ? 0 : Math.floor(0.02 * values.length);
+        return [values[stray], values.at(-1 - stray)];
       });
       return ends.length ? [Math.min(...ends), Math.max(...ends)] : [0, 0];
     });
     this.centre = bounds.map(([low, high]) => (low + high) / 2);
-    this.range = 0.95 * Math.hypot(...bounds.map(([low, high]) => high - low)) || 1;
+    const axes = this.axes(), aspect = this.canvas.clientWidth / this.canvas.clientHeight;
+    const needed = [...Array(8).keys()].map((corner) => {
+      const [x, y, z] = [0, 3, 6].map((row) =>
+        bounds.reduce((sum, ends, axis) => sum + (ends[(corner >> axis) & 1] - this.centre[axis]) * axes[row + axis], 0));
+      return 2.35 * Math.max(Math.abs(x) / aspect, Math.abs(y)) - z;
+    });
+    this.range = this.fitted = Math.max(...needed) || 1;
+    this.draw();
   }
 
   // Right, up and forward.
@@ -106,8 +114,10 @@ class Scene {
     this.draw();
   }
 
-  // `pose` is the top three rows of T_map_camera.
+  // `pose` is the top three rows of T_map_camera, if there is one.
   showCamera(pose) {
+    this.camera.hidden = !pose;
+    if (!pose) return this.draw();
     const corners = [[0, 0, 0], [-4, -3, 6], [4, -3, 6], [4, 3, 6], [-4, 3, 6]], size = this.range / 200;
     const points = [0, 1, 0, 2, 0, 3, 0, 4, 1, 2, 2, 3, 3, 4, 4, 1].flatMap((corner) =>
       [0, 4, 8].map((row) => corners[corner].reduce((sum, each, at) => sum + size * each * pose[row + at], pose[row + 3])));
@@ -127,11 +137,13 @@ class Scene {
     gl.uniform1f(uniform("aspect"), canvas.width / canvas.height);
     for (const layer of [...this.layers, this.camera].filter((each) => !each.hidden)) {
       gl.bindVertexArray(layer.arrays);
+      gl.uniform1f(uniform("size"), layer.size ? layer.size * devicePixelRatio : 3);
       gl.uniform1i(uniform("shaded"), Boolean(layer.faces));
       if (layer.faces) gl.drawElements(gl.TRIANGLES, layer.faces.length, gl.UNSIGNED_INT, 0);
       else gl.drawArrays(gl[layer.mode], 0, layer.points.length / 3);
     }
     this.drawLabels();
+    showScale(canvas, (1.1 * canvas.clientHeight) / this.range, this.unit);
   }
 
   drawLabels() {

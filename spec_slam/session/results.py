@@ -15,6 +15,7 @@ from spec_slam.io.output import matching, set_aside, writing_to
 from spec_slam.mappers.reconstruction import MODEL_FILES, Reconstruction
 from spec_slam.report.page import Page
 from spec_slam.report.run_log import RunLog
+from spec_slam.report.verdict import judge
 from spec_slam.types.snapshot_cache import MapContents
 from spec_slam.types.trajectory import Trajectory, corrected
 
@@ -66,9 +67,14 @@ class Results:
             "landmarks": summary.landmarks,
             "loops": len(summary.loops),
             "unjoined_submaps": len(submaps),
+            "loaded_map": config.map.path,
         }
         odometry = run_log.poses.live(summary.main_submap)
         return cls(config, trajectory, odometry, list(submaps.values()), figures, run_log, contents)
+
+    def note(self, **notes: Any) -> None:
+        """Adds them to the summary, which opens with the verdict."""
+        self.summary = _judged(self.config, self.summary | notes, self.run_log, self.trajectory)
 
     @property
     def camera(self) -> Camera | None:
@@ -87,7 +93,7 @@ class Results:
 
     def save_model(self, folder: Path) -> None:
         self.model.save(folder)
-        page = Page(self.summary, self.run_log, self.trajectory, self.contents)
+        page = Page(self.summary, self.run_log, [self.trajectory, *self.submaps], self.contents)
         page.add_model(self.model.mesh, self.model.grids, self.model.reflectors)
         page.add_objects(self.model.objects or [])
         if self.truth:
@@ -103,7 +109,13 @@ def save_unfinished(config: Config, run_log: RunLog, folder: Path, error: BaseEx
     others = [run_log.poses.live(each) for each in np.setdiff1d(run_log.poses["submap"], run_log.main_submap)]
     failure = str(error) or type(error).__name__ if error else "the run was closed before it finished"
     summary = {"frames": len(run_log.frames), "tracked": len(main), "interrupted": True, "failure": failure}
-    _save_run(folder, config, summary, main, [main, *others])
+    _save_run(folder, config, _judged(config, summary, run_log, main), main, [main, *others])
+
+
+def _judged(config: Config, summary: dict[str, Any], run_log: RunLog, trajectory: Trajectory) -> dict[str, Any]:
+    outcome, text = judge(config, summary, run_log, trajectory.stamps_ns)
+    verdict = {"verdict": text, "outcome": outcome}
+    return verdict | summary | verdict
 
 
 def _save_run(

@@ -57,7 +57,7 @@ class Session:
         except KeyboardInterrupt:
             with uninterrupted():
                 results = results or self._adjust(truth, notes, out)
-                results.summary["interrupted"] = True
+                results.note(interrupted=True)
                 self._complete(results, out)
             raise
         with uninterrupted():
@@ -93,9 +93,9 @@ class Session:
         """Before the last adjustment, so that it is made without the landmarks on people."""
         if not self._detect:
             return
-        cache = self._call("contents").snapshots
+        contents = self._call("contents")
         try:
-            findings = list(find_objects(self.config, cache, self._detect, stop))
+            findings = list(find_objects(self.config, contents, self._detect, stop))
         except Exception as error:  # the run's other results are still wanted
             _log.warning("the object mapper has stopped: %r", error)
             return
@@ -108,7 +108,7 @@ class Session:
             self._call("flush")
         results = Results.of(self.config, self.run_log, self._call("finish"))
         results.truth = truth
-        results.summary.update(notes)
+        results.note(**notes)
         if out:
             results.save_run(out)
             self._is_saved = True

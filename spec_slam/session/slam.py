@@ -96,7 +96,7 @@ class Slam(Session):
         self.run_log.camera = found if camera.is_guess or found != camera else None
         if not camera.is_guess and (shift_px := largest_shift_px(camera, found)) > _WRONG_LENS_PX:
             _log.warning(
-                "the images contradict the calibration, by up to %.0f pixels; calibration.yaml fits better, so run again with it",
+                "the images contradict the calibration, by up to %.0f pixels; run again with calibration.yaml",
                 shift_px,
             )
         return self.run_log.camera

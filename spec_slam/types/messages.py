@@ -191,6 +191,8 @@ class FrameNote(Message):
     latency_ms: float
     overlay_jpeg: Array
     """Empty for all but a few frames."""
+    trouble: str
+    """Why it may not have been tracked; see report.verdict."""
 
 
 @dataclass(frozen=True)

@@ -53,8 +53,11 @@ class Examination(Message):
 @dataclass(frozen=True)
 class PlacedObject:
     id: int
+    """A small number that stays."""
     shape: Shape
     T_map_object: Array
+    key: int = 0
+    """The id that its reports have."""
 
     def mesh(self) -> Mesh:
         """In the map frame, and in its category's colour."""

@@ -63,7 +63,7 @@ def test_objects_outlast_their_keyframes_and_are_saved(run, walk, tmp_path):
     assert len(run.backend.summary().keyframes) > len(run.backend.map.keyframes)
     MapWriter(tmp_path / "map.db").save(run.backend.map)
     chair, lamp = placed_objects(read_map(tmp_path / "map.db"))
-    assert (chair.id, chair.shape.category, lamp.shape.category) == (7, "chair", "lamp")
+    assert (chair.id, chair.shape.category, lamp.id, lamp.shape.category) == (1, "chair", 2, "lamp")
     assert np.array([chair.T_map_object, lamp.T_map_object]) == pytest.approx(np.array([PLACE, np.eye(4)]), abs=0.02)
 
 

@@ -68,7 +68,7 @@ _SNAPSHOT = np.dtype(
         ("examined", "?"),  # it has been searched for objects
     ]
 )
-_OBJECT = np.dtype([("id", "i8"), ("shape_id", "i8")])
+_OBJECT = np.dtype([("id", "i8"), ("shape_id", "i8"), ("number", "i8")])  # users see the number
 _SIGHTING = np.dtype(
     [
         ("object_id", "i8"),

@@ -29,6 +29,7 @@ _SINCE_FORMAT = {
     "edits": 3,
     "walls": 3,
     "snapshots.camera_number": 3,
+    "objects.number": 3,
 }
 _SINCE_FORMAT |= dict.fromkeys((f"edges.{name}" for name in ("T_first_second", "covariance", "log_scale")), 3)
 _SINCE_FORMAT |= dict.fromkeys(

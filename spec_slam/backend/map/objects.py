@@ -12,6 +12,7 @@ from spec_slam.geometry.poses import Array, about_z, invert, make_pose, scaled, 
 from spec_slam.types.objects import Examination, ObjectReport, PlacedObject, Shape
 from spec_slam.types.snapshot import content_id
 
+_SMALL = 1_000_000
 _PERSON_REACH = 0.04  # of the range
 _INSIDE, _SAME_PLACE, _SAME_SIZE = 1.0, 0.2, 1.5
 
@@ -46,12 +47,14 @@ class Variable:
 
 def note_object(world: Map, report: ObjectReport) -> None:
     """Sightings whose snapshots have left the map meanwhile are dropped."""
+    numbers = _numbers(world)
+    number = numbers.get(report.id) or 1 + max((each for each in numbers.values() if each < _SMALL), default=0)
     _forget(world, [report.id])
     _, ours, theirs = np.intersect1d(world.snapshots["id"], report.sightings["snapshot_id"], return_indices=True)
     if len(ours):
         shape, seen = report.shape.tobytes(), report.sightings[theirs]
         world.shapes[content_id(shape)] = shape
-        world.objects.append(1, id=report.id, shape_id=content_id(shape))
+        world.objects.append(1, id=report.id, shape_id=content_id(shape), number=number)
         world.sightings.append(
             len(ours),
             object_id=report.id,
@@ -99,11 +102,26 @@ def variables(world: Map, submap: int) -> list[Variable]:
 
 
 def placed_objects(world: Map) -> list[PlacedObject]:
-    return [PlacedObject(each.id, each.shape, each.T_map_object) for each in variables(world, world.main_submap())]
+    """Of those that turned out to be the same, the first found gives its number."""
+    numbers, found = _numbers(world), variables(world, world.main_submap())
+    return [
+        PlacedObject(min(numbers[key] for key in (each.id, *each.duplicates)), each.shape, each.T_map_object, each.id)
+        for each in found
+    ]
 
 
 def drop_duplicates(world: Map) -> None:
+    for each in placed_objects(world):
+        world.objects["number"][world.objects["id"] == each.key] = each.id
     _forget(world, [each for variable in variables(world, world.main_submap()) for each in variable.duplicates])
+
+
+def _numbers(world: Map) -> dict[int, int]:
+    """By id. An object from a map of format 2 has none, and keeps the long id that its user knows."""
+    return {
+        key: number or key
+        for key, number in zip(world.objects["id"].tolist(), world.objects["number"].tolist(), strict=True)
+    }
 
 
 def _unmerged(world: Map, submap: int) -> Iterator[Variable]:

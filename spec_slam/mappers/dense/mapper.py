@@ -10,12 +10,13 @@ from spec_slam.config import DenseConfig
 from spec_slam.geometry.poses import Array, transform
 from spec_slam.mappers.dense.movers import Witness, remove_movers
 from spec_slam.mappers.dense.occupancy import Occupancy
-from spec_slam.mappers.dense.overlay import overlaid, with_panes
+from spec_slam.mappers.dense.overlay import overlaid, with_objects, with_panes
 from spec_slam.mappers.dense.scan import Scan, clean
 from spec_slam.mappers.dense.survey import Survey
 from spec_slam.mappers.dense.volume import MOST_BYTES, VOXEL_PER_DEPTH, Volume, affordable_voxel_m
 from spec_slam.types.grid import Grid
 from spec_slam.types.mesh import Mesh
+from spec_slam.types.objects import PlacedObject
 from spec_slam.types.segments import MIRROR, no_segments
 from spec_slam.types.snapshot_cache import SnapshotCache
 
@@ -33,6 +34,7 @@ class DenseMapper:
     def __init__(self, config: DenseConfig, cache: SnapshotCache) -> None:
         self._config, self._cache, self._survey = config, cache, Survey(cache)
         self._finest_m, self.reflectors = _FINEST_VOXEL_M, no_segments()
+        self._objects: list[PlacedObject] = []
         self._witnesses: dict[int, Witness] = {}
         self._start(_FINEST_VOXEL_M)
 
@@ -50,6 +52,9 @@ class DenseMapper:
         if self._config.reflectors:
             self._survey.update()
             self.reflectors = self._survey.reflectors()
+
+    def note_objects(self, objects: list[PlacedObject]) -> None:
+        self._objects = objects
 
     def update(self, seconds: float = np.inf) -> bool:
         """Stops fusing after that long, and says whether the map has changed."""
@@ -92,6 +97,7 @@ class DenseMapper:
 
     def grid(self, storey: int = 0) -> Grid:
         measured = self._occupancies.get(storey, Occupancy(self._config, 0.0)).grid()
+        measured = with_objects(measured, self._objects, self._config.min_height_m, self._config.max_height_m)
         return overlaid(measured, self._on(storey, self.reflectors), self._on(storey, self._cache.edits))
 
     def _on(self, storey: int, segments: Array) -> Array:

@@ -1,15 +1,18 @@
-"""Draws reflectors and the user's edits over what was measured."""
+"""Draws reflectors, objects and the user's edits over what was measured."""
 
 from dataclasses import replace
 
+import cv2
 import numpy as np
 
 from spec_slam.geometry.poses import Array
 from spec_slam.types.grid import FREE, OCCUPIED, UNKNOWN, Grid
 from spec_slam.types.mesh import Mesh
+from spec_slam.types.objects import PlacedObject
 from spec_slam.types.segments import ERASED, GLASS, REFLECTOR_RGB, RESTORED, UNDECIDED, outlines_m
 
 _THICKNESS_CELLS, _OVERLAP_M = 2.0, 0.05
+_BOX_FACES = 12
 
 
 def overlaid(grid: Grid, reflectors: Array, edits: Array) -> Grid:
@@ -25,6 +28,20 @@ def overlaid(grid: Grid, reflectors: Array, edits: Array) -> Grid:
         cells = _under(grid, each["ends_m"], each["size_m"], 0.0)
         edited[cells] = measured[cells] if each["kind"] == RESTORED else FREE if each["kind"] == ERASED else OCCUPIED
     return replace(grid, cells=edited).cropped()
+
+
+def with_objects(grid: Grid, objects: list[PlacedObject], lowest_m: float, highest_m: float) -> Grid:
+    """Steel and glass give no depth, so an object is an obstacle by its shape. A mere box is too rough for that."""
+    for placed in (each for each in objects if len(each.shape.faces) > _BOX_FACES):
+        corners_m = placed.mesh().vertices_m[placed.shape.faces]
+        heights_m = corners_m[..., 2] - grid.origin_m[2]
+        corners_m = corners_m[(heights_m.max(1) > lowest_m) & (heights_m.min(1) < highest_m)]
+        grid = grid.covering(corners_m.reshape(-1, 3))
+        covered = np.zeros(grid.cells.shape, np.uint8)
+        for triangle in np.floor((corners_m - grid.origin_m)[..., :2] / grid.cell_m).astype(np.int32):
+            cv2.fillConvexPoly(covered, triangle, (1,))
+        grid = replace(grid, cells=np.where(covered, OCCUPIED, grid.cells).astype(grid.cells.dtype))
+    return grid
 
 
 def with_panes(mesh: Mesh, reflectors: Array) -> Mesh:

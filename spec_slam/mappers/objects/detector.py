@@ -1,5 +1,6 @@
 """Boxes around objects, by a pretrained DETR (Carion et al. 2020)."""
 
+import logging
 import re
 from pathlib import Path
 
@@ -11,10 +12,12 @@ from safetensors.torch import load_file
 
 from spec_slam.errors import DetectorError
 from spec_slam.geometry.poses import Array
+from spec_slam.mappers.objects.segmenter import Segmenter
 from spec_slam.mappers.objects.sighting import Detection
-from spec_slam.runtime.torch_device import best_device, quick_arithmetic
+from spec_slam.runtime.torch_device import best_device, normalised, quick_arithmetic
 
-_MEAN, _DEVIATION = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
+_log = logging.getLogger(__name__)
+
 _AREA_PX = 640 * 480
 _LEAST_SCORE, _SAME_BOX = 0.7, 0.7
 _OUR_NAMES = {"dining table": "table", "couch": "sofa", "wine glass": "cup"}
@@ -31,8 +34,8 @@ _FROM_TIMM = (
 
 
 class Detector:
-    def __init__(self, source: str, threads: int) -> None:
-        """`source` is a folder, or a name on the Hugging Face hub."""
+    def __init__(self, source: str, threads: int, segmenter: str = "") -> None:
+        """Each model is a folder, or a name on the Hugging Face hub."""
         torch.set_num_threads(threads)
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
@@ -41,19 +44,25 @@ class Detector:
             self._model = _load(str(folder) if folder.exists() else source).to(self._device).eval()
         except Exception as error:  # the hub's, the parsers' and torch's errors share no narrower base
             raise DetectorError(f"cannot load the detector {source}: {str(error).splitlines()[0]}") from None
+        self._segmenter = None
+        try:
+            self._segmenter = Segmenter(str(Path(segmenter).expanduser())) if segmenter else None
+        except Exception as error:
+            _log.warning(
+                "cannot load the segmenter %s: %s; going on with boxes alone", segmenter, str(error).splitlines()[0]
+            )
 
     def __call__(self, rgb: Array) -> list[Detection]:
         (height, width), scale = rgb.shape[:2], (_AREA_PX / rgb[..., 0].size) ** 0.5
-        pixels = (cv2.resize(rgb, None, fx=scale, fy=scale) / np.float32(255) - _MEAN) / _DEVIATION
         with torch.inference_mode(), quick_arithmetic(self._device):
-            found = self._model(torch.from_numpy(pixels[None]).permute(0, 3, 1, 2).to(self._device))
+            found = self._model(normalised(cv2.resize(rgb, None, fx=scale, fy=scale), self._device))
         chances = found.logits[0].float().softmax(1)[:, :-1].numpy(force=True)
         centres, sizes = np.hsplit(found.pred_boxes[0].float().numpy(force=True) * [width, height, width, height], 2)
         boxes, scores, detections = np.hstack([centres - sizes / 2, sizes]), chances.max(1), []
         for at in cv2.dnn.NMSBoxes(boxes.tolist(), scores.tolist(), _LEAST_SCORE, _SAME_BOX):
             name, (x, y, w, h) = self._model.config.id2label[int(chances[at].argmax())], boxes[at].tolist()
             detections.append(Detection(_OUR_NAMES.get(name, name), float(scores[at]), (x, y, x + w, y + h)))
-        return detections
+        return self._segmenter(rgb, detections) if self._segmenter and detections else detections
 
 
 def _load(source: str) -> transformers.DetrForObjectDetection:

@@ -13,11 +13,12 @@ from spec_slam.mappers.objects.shape.fitting import Fit, Fitter, footprint_headi
 from spec_slam.mappers.objects.shape.surfaces import cuboid_mesh, shape_mesh
 from spec_slam.mappers.objects.shape.terms import LOG_SIZE
 from spec_slam.mappers.objects.tracks import Track
-from spec_slam.mappers.objects.visibility_check import VisibilityCheck, confirmations
+from spec_slam.mappers.objects.visibility_check import VisibilityCheck, confirmations, is_gone
 from spec_slam.types.objects import SIGHTING, ObjectReport, Shape
 
 _LEAST_EXPLAINED, _MOST_BLOCKED, _MOST_SIZE_CHI2 = 0.55, 0.25, 16.0
 _LEAST_CONFIDENCE, _MISS, _PRIOR_MISSES = 0.5, 0.5, 1.5
+_MISSED_WITH_A_SHAPE = 0.3  # a shape that fits is evidence too, and the detector often misses what is partly hidden
 _SUNK = 0.35  # of its height, from its centre
 _UNKNOWN_SCALE = 9.0  # the variance of its logarithm
 # No factor is surer than this: of the tilt, the heading, and the position as a share of the size.
@@ -35,36 +36,36 @@ def model(
     is_metric: bool,
     checks: Mapping[int, VisibilityCheck],
 ) -> ObjectReport:
-    evidence = Evidence.of(track.sightings, poses)
+    evidence, prior = track.evidence(poses), track.prior or prior
     if prior and not is_metric:
         prior = replace(prior, log_size_covariance=prior.log_size_covariance + _UNKNOWN_SCALE)
     fit = Fitter(prior, evidence).fit() if prior else _cuboid(track, poses)
-    if fit.explained < _LEAST_EXPLAINED or (prior and _is_poor(fit, prior, evidence)):
+    if fit.blocked > _MOST_BLOCKED or not (track.prior or _is_plausible(fit, prior, evidence)):
         return withdrawal(track.id)
     # An outline that was made from a box would add the clutter around the object.
-    trusted = evidence if all(seen.is_masked for seen in track.sightings) else None
+    trusted = evidence if not track.prior and all(seen.is_masked for seen in track.sightings) else None
     mesh = shape_mesh(prior, fit, trusted) if prior else cuboid_mesh(fit.size_m)
     points_m = mesh.vertices_m if prior else (np.indices((4, 4, 4)).reshape(3, -1).T / 3 - 0.5) * fit.size_m
     matches, misses = confirmations(track.category, transform(fit.T_map_object, points_m), checks, poses)
     matches = min(matches, 2 * track.votes[track.category])  # in a crowd of chairs, any place matches some
+    against = _MISS * misses * (_MISSED_WITH_A_SHAPE if prior else 1) + _PRIOR_MISSES
     score = np.mean([seen.score for seen in track.sightings])
     confidence = float(
-        score * matches / (matches + _MISS * misses + _PRIOR_MISSES) * np.sqrt(fit.explained * (1 - fit.blocked))
+        score * matches / (matches + against) * np.sqrt((1 if track.prior else fit.explained) * (1 - fit.blocked))
     )
-    if confidence < _LEAST_CONFIDENCE:
+    if confidence < _LEAST_CONFIDENCE or is_gone(track.category, transform(fit.T_map_object, points_m), checks, poses):
         return withdrawal(track.id)
     shape = Shape(track.category, confidence, fit.size_m, prior.symmetry if prior else 2, mesh.vertices_m, mesh.faces)
     return ObjectReport(track.id, np.frombuffer(shape.to_bytes(), np.uint8), _measurements(track, fit, prior, poses))
 
 
-def _is_poor(fit: Fit, prior: Prior, evidence: Evidence) -> bool:
-    """It is in the way of rays, of an odd size, or sunk into the floor."""
-    if len(evidence.supports_m) and fit.state[2] - _SUNK * fit.size_m[2] < evidence.supports_m.min():
-        return True
+def _is_plausible(fit: Fit, prior: Prior | None, evidence: Evidence) -> bool:
+    """It explains its points, is of a usual size, and is not sunk into the floor."""
+    if fit.explained < _LEAST_EXPLAINED or prior is None:
+        return fit.explained >= _LEAST_EXPLAINED
+    is_sunk = len(evidence.supports_m) and fit.state[2] - _SUNK * fit.size_m[2] < evidence.supports_m.min()
     oddness = fit.state[LOG_SIZE] - prior.log_size_m
-    return (
-        fit.blocked > _MOST_BLOCKED or oddness @ np.linalg.solve(prior.log_size_covariance, oddness) > _MOST_SIZE_CHI2
-    )
+    return not is_sunk and oddness @ np.linalg.solve(prior.log_size_covariance, oddness) < _MOST_SIZE_CHI2
 
 
 def _cuboid(track: Track, poses: Mapping[int, Array]) -> Fit:

@@ -19,8 +19,13 @@ def outline_of(detection: Detection, others: Sequence[Detection], readings: Read
     ring, read = _box(detection, inverse.shape, _RING) & ~box, inverse > 0
     planes, noise_per_m = ([], readings.noise_per_m) if readings.is_sparse else _planes(ring, readings)
     if detection.mask is not None:
-        inside = cv2.resize(detection.mask.astype(np.float32), inverse.shape[::-1], interpolation=cv2.INTER_AREA) > 0.5
-        return Outline(inside & ~_strays(inside, readings), ~inside, planes, noise_per_m)
+        inside, hidden = readings.mask_of(detection), np.zeros_like(read)
+        for other in (each for each in others if each.mask is not None and each is not detection):
+            hidden |= readings.mask_of(other) & ~read  # with no reading, the other may well be in front
+        outside = ~(inside | hidden)
+        for plane in (each for each in planes if _is_passed_by(each, inside, readings)):
+            inside &= ~_lies_on(plane, readings.rays, inverse, readings.noise_per_m)
+        return Outline(inside & ~_strays(inside, readings), outside, planes, noise_per_m)
     surroundings = np.zeros_like(box)
     for plane in planes:
         surroundings[box] |= _belongs_to(plane, readings.rays[box], inverse[box], readings.noise_per_m)
@@ -36,6 +41,16 @@ def outline_of(detection: Detection, others: Sequence[Detection], readings: Read
         inside |= blank
     outside = ~_box(detection, inverse.shape, _BOX_SLACK) | (read & (surroundings | ~body))
     return Outline(inside, outside, planes, noise_per_m)
+
+
+def _is_passed_by(plane: Array, inside: Array, readings: Readings) -> bool:
+    """It lies behind the object, as the floor does. A mask often takes in the floor between a chair's legs."""
+    read = inside & (readings.inverse_depth_per_m > 0)
+    nearness = readings.inverse_depth_per_m[read] - readings.rays[read] @ plane
+    return bool(
+        read.any()
+        and (nearness > 3 * readings.noise_per_m).mean() > 0.3 > 6 * (nearness < -5 * readings.noise_per_m).mean()
+    )
 
 
 def _colour_odds(box: Array, ring: Array, readings: Readings) -> Array:

@@ -33,12 +33,14 @@ class Prior:
     log_size_covariance: Array
     symmetry: int
     """It looks the same so many times in a turn; 0 is round."""
+    code_sigma: float = 1.0
+    """How far a code may stray from a typical one. It is not stored."""
 
     @classmethod
     def load(cls, path: Path) -> Self:
         try:
             with np.load(path, allow_pickle=False) as archive:
-                parts = {part.name: archive[part.name].astype(np.float32) for part in fields(cls)}
+                parts = {part.name: archive[part.name].astype(np.float32) for part in fields(cls)[:-1]}
             prior = cls(symmetry=int(parts.pop("symmetry")), **parts)
             prior.distances(np.zeros((1, 3)), prior.typical_codes[0])
         except (OSError, ValueError, LookupError, TypeError, EOFError, BadZipFile):
@@ -46,7 +48,7 @@ class Prior:
         return prior
 
     def save(self, path: Path) -> None:
-        arrays: dict[str, Any] = {name: np.float16(value) for name, value in vars(self).items()}
+        arrays: dict[str, Any] = {name: np.float16(value) for name, value in vars(self).items() if name != "code_sigma"}
         np.savez_compressed(path, **arrays)
 
     def distances(self, points: Array, code: Array) -> Array:

@@ -14,7 +14,7 @@ from spec_slam.types.snapshot import Snapshot
 from spec_slam.uncertainty.trust import depth_is_faulty
 
 _POINTS, _HITS, _PASSES = 400, 150, 500
-_EDGE_PX = 3
+_EDGE_PX, _HULL_ERROR = 3, 0.02
 COLOURS = 8 * 16 * 16
 
 
@@ -53,6 +53,10 @@ class Readings:
         lightness, a, b = cv2.split(cv2.cvtColor(snapshot.rgb(), cv2.COLOR_RGB2Lab).astype(np.int32))
         self.colours = lightness // 32 * 256 + np.clip((a - 60) // 8, 0, 15) * 16 + np.clip((b - 60) // 8, 0, 15)
 
+    def mask_of(self, detection: Detection) -> Array:
+        assert detection.mask is not None
+        return cv2.resize(detection.mask.astype(np.float32), self.rays.shape[1::-1], interpolation=cv2.INTER_AREA) > 0.5
+
 
 @dataclass(frozen=True)
 class Sighting:
@@ -78,13 +82,17 @@ class Sighting:
     pixel_rad: float
 
 
-def sight(snapshot_id: int, detection: Detection, outline: Outline, readings: Readings) -> Sighting:
+def sight(
+    snapshot_id: int, detection: Detection, outline: Outline, readings: Readings, hull: Array | None = None
+) -> Sighting:
+    """`hull` has points to take the place of its readings."""
     rng, inverse, rays = np.random.default_rng(0), readings.inverse_depth_per_m, readings.rays
 
     def sample(pixels: Array, count: int) -> tuple[Array, ...]:
         found = np.flatnonzero(pixels)
         return np.unravel_index(rng.choice(found, min(count, len(found)), replace=False), pixels.shape)
 
+    inverse = inverse if hull is None else inverse * ~outline.inside
     on_it = sample(outline.inside & (inverse > 0), _POINTS)
     depths = 1 / inverse[on_it]
     # Glare is noise here too.
@@ -108,8 +116,8 @@ def sight(snapshot_id: int, detection: Detection, outline: Outline, readings: Re
         snapshot_id,
         detection.category,
         detection.score,
-        rays[on_it] * depths[:, None],
-        sigmas,
+        rays[on_it] * depths[:, None] if hull is None else hull,
+        sigmas if hull is None else _HULL_ERROR * hull[:, 2],
         hits,
         rays[passes] * ends[:, None],
         retreats * ends[:, None],

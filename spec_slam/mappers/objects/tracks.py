@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy.spatial import KDTree
 
 from spec_slam.geometry.poses import Array, transform
-from spec_slam.mappers.objects.shape.evidence import spread
+from spec_slam.mappers.objects.prior import Prior
+from spec_slam.mappers.objects.shape.evidence import Evidence, spread
 from spec_slam.mappers.objects.sighting import Sighting
 
 _MOST_SIGHTINGS, _POINTS = 16, 150
@@ -25,6 +26,15 @@ class Track:
     """For each category, how many sightings there have been, the dropped ones included."""
     fitted_at: int = 0
     """That total, when it was last fitted."""
+    prior: Prior | None = None
+    """Its set's, if it is one of a set."""
+    floors_m: Array = field(default_factory=lambda: np.zeros(0))
+    """The heights on which others of its set stand."""
+
+    def evidence(self, poses: Mapping[int, Array]) -> Evidence:
+        evidence = Evidence.of(self.sightings, poses)
+        beneath_m = self.floors_m[np.abs(self.floors_m - np.median(evidence.points_m[:, 2]) + 0.5) < 1]
+        return replace(evidence, floor_m=float(np.median(beneath_m))) if len(beneath_m) else evidence
 
     @property
     def category(self) -> str:

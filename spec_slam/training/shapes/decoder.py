@@ -12,9 +12,10 @@ from spec_slam.mappers.objects.prior import WAVES
 from spec_slam.runtime.torch_device import best_device, quick_arithmetic
 from spec_slam.training.checkpoint import Checkpoint
 
-CODE, _WIDTH, _HIDDEN = 16, 128, 4
+CODE, _WIDTH, _HIDDEN = 16, 160, 4
 _SHAPES, _POINTS = 48, 128  # in a batch
 _CLAMP, _CODE_NOISE, _CODE_WEIGHT = 0.3, 0.2, 6e-4
+_EIKONAL_POINTS, _EIKONAL_WEIGHT = 6, 0.01
 _RATE, _CODE_RATE, _CHECKPOINT_STEPS = 6e-3, 2e-2, 1000
 
 
@@ -68,8 +69,15 @@ def train(samples: Array, steps: int, seed: int, checkpoint: Path) -> Decoder:
             found = decoder(batch[..., :3], noisy)
         # Beyond the clamp an error still counts a little, so that a fit that starts far off is drawn in.
         misfit = ((found.float() - wanted).abs() * torch.where(wanted.abs() < _CLAMP, 1.0, 0.3)).mean()
+        # A true distance has unit slope. That also holds between the learnt shapes, where no sample says so.
+        probes, between = (
+            batch[:, :_EIKONAL_POINTS, :3].clone().requires_grad_(),
+            (0.7 * noisy + 0.3 * noisy.roll(1, 0)).detach(),
+        )
+        (slopes,) = torch.autograd.grad(decoder(probes, between[:, :_EIKONAL_POINTS]).sum(), probes, create_graph=True)
+        eikonal = (slopes.norm(dim=-1) - 1).square().mean()
         decoder.zero_grad()
-        (misfit + _CODE_WEIGHT * codes.square().sum(1).mean() / 2).backward()
+        (misfit + _EIKONAL_WEIGHT * eikonal + _CODE_WEIGHT * codes.square().sum(1).mean() / 2).backward()
         for optimiser, rate in zip(optimisers, (_RATE, _RATE, _CODE_RATE), strict=True):
             optimiser.param_groups[0]["lr"] = rate * min((step + 1) / 100, 1 - step / steps)
             optimiser.step()

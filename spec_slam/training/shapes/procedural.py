@@ -1,6 +1,7 @@
 """Made-up shapes in metres, for the categories that have few meshes."""
 
 from collections.abc import Callable
+from itertools import pairwise
 
 import numpy as np
 import trimesh
@@ -89,15 +90,57 @@ def _sofa(rng: Rng) -> list[trimesh.Trimesh]:
     return _seat(rng, x_m, y_m, padding_m, back_m, arm_m * (rng.random() < 0.85))
 
 
+def _tube(radius_m: float, *corners_m: tuple[float, float, float]) -> list[trimesh.Trimesh]:
+    return [trimesh.creation.cylinder(radius_m, segment=ends, sections=6) for ends in pairwise(corners_m)]
+
+
 def _chair(rng: Rng) -> list[trimesh.Trimesh]:
+    """A wooden one, an armchair, or a shell on tubes: four legs, a sledge, a cantilever or a swivel."""
     x_m, y_m, padding_m, back_m = rng.uniform([0.2, 0.2, 0.025, 0.025], [0.27, 0.27, 0.1, 0.06])
-    return _seat(rng, x_m, y_m, padding_m, back_m, 0)
+    if (kind := rng.integers(7)) < 2:
+        return _seat(rng, x_m, y_m, padding_m, back_m, 0)
+    if kind == 2:
+        return _seat(rng, 1.6 * x_m, 1.6 * y_m, *rng.uniform([0.2, 0.12, 0.08], [0.35, 0.22, 0.16]))
+    seat_m, top_m, lean_m, gap_m, tube_m, splay = rng.uniform(
+        [0.42, 0.76, 0, 0, 0.01, 1], [0.5, 1, 0.1, 0.18, 0.016, 1.2]
+    )
+    back = _box((-x_m, x_m), (y_m - back_m, y_m), (seat_m + gap_m, top_m))
+    back.vertices[:, 1] += lean_m * (back.vertices[:, 2] - seat_m) / (top_m - seat_m)
+    parts, has_arms = [back, _box((-x_m, x_m), (-y_m, y_m), (seat_m - padding_m, seat_m))], rng.random() < 0.3
+    for x in (-x_m, x_m):
+        front, rear = ((x, y, seat_m - 0.02) for y in (-0.9 * y_m, 0.9 * y_m))
+        toe, heel = ((splay * x, splay * y, tube_m) for y in (-y_m, y_m))
+        parts += _tube(tube_m, rear, (x, y_m + lean_m, top_m))
+        parts += _tube(1.5 * tube_m, front, (x, -0.7 * y_m, seat_m + 0.2), (x, y_m, seat_m + 0.2)) if has_arms else []
+        runs: dict[int, list[tuple[tuple[float, float, float], ...]]] = {
+            3: [(front, toe), (rear, heel)],
+            4: [(front, toe, heel, rear)],
+            5: [(front, toe, heel, (0, heel[1], heel[2]))],
+        }
+        parts += [part for run in runs.get(int(kind), ()) for part in _tube(tube_m, *run)]
+    for angle in np.arange(5 * (kind == 6)) * 2 * np.pi / 5:
+        parts += _tube(0.025, (0, 0, seat_m - 0.02), (0, 0, 0.12), (0.3 * np.sin(angle), 0.3 * np.cos(angle), 0.03))
+    return parts
 
 
 def _table(rng: Rng) -> list[trimesh.Trimesh]:
-    x_m, y_m, top_m, board_m = rng.uniform([0.45, 0.3, 0.5, 0.02], [1.2, 0.5, 0.9, 0.1])
-    if rng.random() < 0.75:
-        return [_box((-x_m, x_m), (-y_m, y_m), (top_m - board_m, top_m)), *_legs(rng, x_m, y_m, top_m, 0.09)]
+    """Oblong on legs or on panels; or round, on a column or on legs."""
+    x_m, y_m, top_m, board_m = rng.uniform([0.45, 0.3, 0.5, 0.02], [1.4, 0.55, 0.8, 0.08])
+    board, kind = _box((-x_m, x_m), (-y_m, y_m), (top_m - board_m, top_m)), rng.integers(7)
+    if kind < 3:
+        return [board, *_legs(rng, x_m, y_m, top_m, 0.1)]
+    if kind == 3:
+        inset, width = rng.uniform(0.65, 1, 2)
+        return [
+            board,
+            *(
+                _box((x, x - np.sign(x) * 0.04), (-width * y_m, width * y_m), (0, top_m))
+                for x in (-inset * x_m, inset * x_m)
+            ),
+        ]
+    if kind == 4:
+        disc = _lathed(np.full(2, y_m), np.array([top_m - board_m, top_m]))
+        return [disc, *_legs(rng, 0.7 * y_m, 0.7 * y_m, top_m, 0.05)]
     radii_m = np.repeat([y_m * rng.uniform(0.4, 0.7), rng.uniform(0.03, 0.07), y_m], 2)
     return [_lathed(radii_m, np.array([0, 0.03, 0.04, top_m - 0.04, top_m - 0.035, top_m]))]
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import numpy as np
-from scipy.cluster.vq import kmeans
+from scipy.cluster.vq import kmeans, vq
 from scipy.stats import median_abs_deviation
 from tqdm import tqdm
 
@@ -15,8 +15,8 @@ from spec_slam.training.shapes.procedural import made_up
 from spec_slam.training.shapes.samples import distance_samples, varied
 from spec_slam.types.mesh import Mesh
 
-_USUAL_SHARE = 0.85
-_POINTS, _WARP, _TYPICAL = 10_000, 0.2, 11
+_USUAL_SHARE, _MADE_UP = 0.85, 70
+_POINTS, _WARP, _TYPICAL = 10_000, 0.2, 19
 _LEAST_SIZE_SPREAD, _MOST_SIZE_SPREAD, _LEAST_ASPECT_SPREAD = 0.1, 0.25, 0.06  # of logarithms
 
 
@@ -32,12 +32,19 @@ def make_prior(
         else np.clip(median_abs_deviation(logs.mean(1), scale="normal"), _LEAST_SIZE_SPREAD, _MOST_SIZE_SPREAD)
     )
     size_m = size_m or float(np.exp(np.median(logs.max(1))))
-    meshes = aligned(meshes + made_up(category, 20, rng), rng)
+    meshes = aligned(meshes + made_up(category, _MADE_UP, rng), rng)
     variants = (varied(meshes[at % len(meshes)], rng, _WARP * (at >= len(meshes))) for at in range(shapes))
     samples = np.array([distance_samples(mesh, _POINTS, rng) for mesh in tqdm(variants, "sampling", shapes)])
     entry, hidden, exit_, codes = train(samples, steps, seed, out / "checkpoint.pt").arrays()
-    typical = np.vstack([0 * codes[0], kmeans(codes, min(_TYPICAL, len(codes)), seed=seed)[0]])
-    return Prior(entry, hidden, exit_, typical, *_sizes(meshes, size_m, spread), symmetry_of(meshes, rng))
+    return Prior(
+        entry, hidden, exit_, typical_of(codes, seed), *_sizes(meshes, size_m, spread), symmetry_of(meshes, rng)
+    )
+
+
+def typical_of(codes: Array, seed: int) -> Array:
+    """The mean, and a learnt shape from each cluster. A cluster's own mean may well decode to fragments."""
+    centres = kmeans(codes, min(_TYPICAL, len(codes)), seed=seed)[0]
+    return np.vstack([0 * codes[0], codes[vq(centres, codes)[0]]])
 
 
 def _sizes(meshes: list[Mesh], size_m: float, spread: float) -> tuple[Array, Array]:

@@ -9,7 +9,7 @@ from spec_slam.mappers.objects.prior import REACH
 from spec_slam.training.shapes.meshes import surface_points
 from spec_slam.types.mesh import Mesh
 
-_SKIN = 0.015  # gives a single sheet an inside
+_SKIN = 0.022  # gives a single sheet an inside, and keeps a thin leg whole
 # None from below, where many models are open.
 _VIEWS = np.array([(np.cos(2.4 * at), np.sin(2.4 * at), np.tan(1.5 * (at / 13) ** 1.5)) for at in range(14)])
 

@@ -15,13 +15,12 @@ from spec_slam.errors import InputError
 from spec_slam.geometry.poses import Array
 from spec_slam.io.images import read_image
 from spec_slam.io.text_files import parse_number, read_fields
-from spec_slam.runtime.torch_device import best_device, quick_arithmetic
+from spec_slam.runtime.torch_device import best_device, normalised, quick_arithmetic
 
 KINDS = "matte", "ground", "glossy", "reflective"
 """Ground is matte too. What is glossy has highlights; what is reflective mirrors its surroundings."""
 _BACKBONE, _PATCH_PX, _PATCHES = "facebook/dinov2-small", 14, 22 * 17
 _STEPS, _BATCH_SIZE = 600, 512
-_MEAN, _SIGMA = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
 Box = tuple[int, list[float]]
 
 
@@ -58,9 +57,8 @@ class Teacher:
         scale = (_PATCHES / rgb.shape[0] / rgb.shape[1]) ** 0.5
         rows, columns = (max(round(scale * side), 1) for side in rgb.shape[:2])
         small = cv2.resize(rgb, (columns * _PATCH_PX, rows * _PATCH_PX), interpolation=cv2.INTER_AREA)
-        pixels = torch.from_numpy((small / np.float32(255) - _MEAN) / _SIGMA).permute(2, 0, 1)[None]
         with torch.no_grad(), quick_arithmetic(self._device):
-            tokens = self._backbone(pixels.to(self._device)).last_hidden_state[0, 1:]
+            tokens = self._backbone(normalised(small, self._device)).last_hidden_state[0, 1:]
         return torch.Tensor(tokens.float().cpu().reshape(rows, columns, -1))
 
     def _examples(self, rgb: Array, boxes: list[Box]) -> list[tuple[Tensor, Tensor, Tensor]]:

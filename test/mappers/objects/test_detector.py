@@ -23,9 +23,12 @@ def test_a_folder_is_loaded_and_its_names_become_ours(tmp_path):
 
 def test_the_default_detector_finds_what_is_on_a_real_desk(real_data):
     try:
-        detect = Detector("facebook/detr-resnet-50", 1)
+        detect = Detector("facebook/detr-resnet-50", 1, "facebook/sam2.1-hiera-tiny")
     except DetectorError:
         pytest.skip("the default detector has not been downloaded")
     with av.open(next((real_data / "sequences/rgbd_dataset_freiburg1_xyz").glob("rgb.m*"))) as video:
         found = detect(next(video.decode(video=0)).to_ndarray(format="rgb24"))
     assert {"tv", "keyboard", "cup"} <= {each.category for each in found}
+    for each in (each for each in found if each.category in ("tv", "keyboard") and each.mask is not None):
+        left, top, right, bottom = np.clip(each.box_px, 0, None).astype(int) // 2
+        assert 0.9 * each.mask.sum() < each.mask[top:bottom, left:right].sum() > 0.3 * (right - left) * (bottom - top)

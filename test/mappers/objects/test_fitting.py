@@ -66,7 +66,7 @@ def test_a_few_landmarks_in_another_unit_are_enough():
     assert shape.size_m[2] == pytest.approx(np.ptp(meshes["chair"].vertices_m[:, 2]), rel=0.2)
 
 
-def test_what_has_no_mask_or_no_depth_or_fits_poorly_is_left_out():
+def test_what_has_no_outline_or_depth_to_go_by_or_fits_poorly_is_left_out():
     film, _, masks = furnished_film()
     frames = [
         replace(frame, depth_m=frame.depth_m * ~shown["crate"]) for frame, shown in zip(film.frames, masks, strict=True)
@@ -75,7 +75,13 @@ def test_what_has_no_mask_or_no_depth_or_fits_poorly_is_left_out():
     def detect(index):
         chair, table, crate = detections(masks[index])
         beyond = crate._replace(box_px=(-50, -50, -10, -10), mask=None)
-        return [chair, table._replace(category="cup"), crate, detected("sofa", 0 * chair.mask), beyond]
+        return [
+            chair,
+            table._replace(category="cup"),
+            crate._replace(mask=None),
+            detected("sofa", 0 * chair.mask),
+            beyond,
+        ]
 
     assert set(found_in(true_cache(replace(film, frames=frames)), detect)) == {"chair"}
 

@@ -33,6 +33,8 @@ class Evidence:
     pixel_rad: float
     worth: float
     """Relative to one view with a true mask."""
+    floor_m: float | None = None
+    """The height on which it is known to stand."""
 
     @cached_property
     def extent_m(self) -> float:

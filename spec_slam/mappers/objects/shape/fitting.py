@@ -14,7 +14,7 @@ from spec_slam.mappers.objects.shape.terms import CENTRE, CODE, HEADING, LOG_SIZ
 _ROUNDS = ((11, 66, (4, 3, 2.2)), (3, 180, (2, 1.5, 1.2, 1)), (1, 480, (1,) * 5))
 _COARSE_POINTS, _COARSE_SOFTNESS = 45, 5.0
 _SUPPORT_SIGMA = 0.02  # of the height
-_TOUCH = 1.15  # of the height that was seen
+_TOUCH = 1.3  # of the height that was seen
 _DAMPING, _SIZE_WEIGHT, _CODE_WEIGHT = 0.1, 2.0, 1.0
 
 
@@ -39,10 +39,16 @@ class Fitter:
         self._size_information = _SIZE_WEIGHT * np.linalg.inv(prior.log_size_covariance.astype(float))
         # Rough outlines can place a shape, but must not carve it.
         self._code_information = (
-            _CODE_WEIGHT * len(evidence.cameras_m) / evidence.worth**2 * np.eye(prior.typical_codes.shape[1])
+            _CODE_WEIGHT
+            / prior.code_sigma**2
+            * len(evidence.cameras_m)
+            / evidence.worth
+            / min(evidence.worth, 1)
+            * np.eye(prior.typical_codes.shape[1])
         )
         self._bounds_m = trimmed_bounds(evidence.points_m)
-        self._support_m = self._find_support()
+        self._support_sigma = _SUPPORT_SIGMA / max(evidence.worth, 1) ** 1.5  # or many views would outvote it
+        self._support_m = self._find_support() if evidence.floor_m is None else evidence.floor_m
 
     def fit(self) -> Fit:
         eighths = {0: range(0, 8, 2), 2: range(4)}.get(self._prior.symmetry, range(8))
@@ -91,7 +97,7 @@ class Fitter:
             cost += error @ weights @ error / 2
         if self._support_m is not None:
             height_m, slope = np.exp(state[6]), np.zeros(len(state))
-            slope[[2, 6]] = np.array([1, -height_m / 2]) / (_SUPPORT_SIGMA * height_m * softness)
+            slope[[2, 6]] = np.array([1, -height_m / 2]) / (self._support_sigma * height_m * softness)
             error = (state[2] - height_m / 2 - self._support_m) * slope[2]
             information += np.outer(slope, slope)
             gradient += error * slope

@@ -2,6 +2,7 @@
 
 import numpy as np
 import open3d
+from scipy.ndimage import binary_dilation, binary_fill_holes, label
 from scipy.spatial import KDTree
 
 from spec_slam.geometry.poses import Array, transform
@@ -12,6 +13,8 @@ from spec_slam.mappers.objects.shape.terms import CODE
 from spec_slam.types.mesh import Mesh
 
 _SIDE, _EXTENT, _FACES = 38, 1.08, 2000
+_SPECK = 6  # cells of a part, for each cell of the gap to it
+_MENDABLE = 0.012  # noise, as a share of the size, above which mending would only make the surface lumpy
 _STEP = 2 * _EXTENT / (_SIDE - 1)
 _RADIUS, _ASYMMETRY = 0.9 * _STEP, 0.5 * _STEP
 
@@ -20,17 +23,18 @@ def shape_mesh(prior: Prior, fit: Fit, evidence: Evidence | None = None) -> Mesh
     """With `evidence`, what the code cannot express is mended."""
     lattice = np.indices((_SIDE,) * 3)[::-1].reshape(3, -1).T * _STEP - _EXTENT
     distances = np.concatenate([prior.distances(layer, fit.state[CODE]) for layer in np.split(lattice, _SIDE)])
-    if evidence:
+    if evidence and np.median(evidence.sigmas_m) < _MENDABLE * fit.size_m.max() and fit.explained < 0.97:
         distances = _mended(lattice, distances, prior, fit, evidence)
     distances = distances.astype(np.float32).reshape((_SIDE,) * 3)
     if distances.min() >= 0:
         return Mesh()
+    distances = _in_one_piece(distances)
     found = open3d.t.geometry.TriangleMesh.create_isosurfaces(
         open3d.core.Tensor(-np.pad(distances, 1, constant_values=_STEP))
     )
     vertices = (found.vertex.positions.numpy() - 1) * _STEP - _EXTENT
     whole = Mesh(vertices * fit.size_m / 2, found.triangle.indices.numpy(), np.zeros(vertices.shape, np.uint8))
-    return _from(_as_open3d(whole.without_specks(30)).simplify_quadric_decimation(_FACES))
+    return _from(_as_open3d(whole).simplify_quadric_decimation(_FACES))
 
 
 def cuboid_mesh(size_m: Array) -> Mesh:
@@ -49,6 +53,28 @@ def _mended(lattice: Array, distances: Array, prior: Prior, fit: Fit, evidence: 
     distances = np.minimum(distances, KDTree(points).query(lattice, distance_upper_bound=2 * _STEP)[0] - _RADIUS)
     inside = np.flatnonzero(distances < 0)
     distances[inside[evidence.is_empty(transform(T_map_box, lattice[inside]))]] = _STEP / 2
+    return distances
+
+
+def _in_one_piece(distances: Array) -> Array:
+    """Specks go, and so do hollows. A larger part is joined to the rest by a strut, as a leg is that broke in two."""
+    distances = np.where(binary_fill_holes(distances < 0), np.minimum(distances, -1e-4), distances)
+    pieces = label(distances < 0)[0]
+    sizes = np.bincount(pieces.ravel())[1:]
+    body, *others = 1 + np.argsort(-sizes, kind="stable")
+    is_joined = pieces == body
+    for piece in others:
+        own, joined = np.argwhere(pieces == piece), np.argwhere(is_joined)
+        gaps, nearest = KDTree(joined).query(own)
+        if len(own) < _SPECK * gaps.min():
+            distances[pieces == piece] = _STEP / 2
+            continue
+        strut = np.zeros_like(is_joined)
+        strut[
+            tuple(np.linspace(own[gaps.argmin()], joined[nearest[gaps.argmin()]], 2 * _SIDE).round().astype(int).T)
+        ] = True
+        is_joined |= (strut := binary_dilation(strut)) | (pieces == piece)
+        distances[strut] = np.minimum(distances[strut], -_STEP / 8)
     return distances
 
 
