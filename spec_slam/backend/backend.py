@@ -127,7 +127,7 @@ class Backend:
             note_examination(self.map, finding)
 
     def finish(self) -> MapSummary:
-        """Adjusts everything that this run has added. Unless a map was loaded, the largest sub-map becomes the map."""
+        """Adjusts everything that this run has added. Unless a map was loaded, the longest sub-map becomes the map."""
         if len(self.map.keyframes) and (loop := self._placement.as_loop(len(self.map.keyframes) - 1)):
             close_loop(self.map, self._smoother, loop)
         added = np.flatnonzero(~np.isin(self.map.keyframes["id"], self._loaded_ids))
@@ -138,8 +138,7 @@ class Backend:
             self._finish_graph(added)
         if self.map.home is None and len(self.map.keyframes):
             self._ground.update(final=True)
-            submaps, sizes = np.unique(self._history.keyframes()["submap"], return_counts=True)
-            self.map.home = int(submaps[sizes.argmax()])
+            self.map.home = self._history.longest_submap()
         if len(self._loaded_ids) and not self.map.frozen:  # or short visits would grow it without end
             culling.cull_landmarks(self.map, self.map.landmarks_seen_by(added))
             culling.cull_keyframes(self.map, self._history, 1, set())

@@ -150,6 +150,7 @@ class Page:
         self._data["cameras"] = _base64(cameras[self._starts].astype("<f4").tobytes())
 
     def _plan(self, grid: Grid, reflectors: Array) -> dict[str, Any]:
+        grid = grid.covering(at_most(self._trajectory.poses[:, :3, 3], _MOST_POSES))
         side_px = int(np.clip(2 * max(grid.cells.shape), *_PLAN_PX))
         plan = floor_plan(grid, reflectors, at_most(self._trajectory.poses[:, :3, 3], _MOST_POSES), side_px)
         png = _base64(cv2.imencode(".png", plan[..., ::-1])[1].tobytes())

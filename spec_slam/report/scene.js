@@ -148,11 +148,15 @@ class Scene {
 
   drawLabels() {
     const axes = this.axes(), { clientWidth, clientHeight } = this.canvas;
-    const labels = this.layers.flatMap((layer) => (layer.hidden ? [] : (layer.labels ?? [])));
+    const taken = [], labels = this.layers.flatMap((layer) => (layer.hidden ? [] : (layer.labels ?? [])));
     this.canvas.nextElementSibling.replaceChildren(...labels.flatMap(([textContent, point]) => {
       const [x, y, z] = [0, 3, 6].map((row) => point.reduce((sum, at, axis) => sum + (at - this.centre[axis]) * axes[row + axis], 0));
       const scale = (1.1 * clientHeight) / (z + this.range), label = Object.assign(document.createElement("span"), { textContent });
-      Object.assign(label.style, { left: `${clientWidth / 2 + scale * x}px`, top: `${clientHeight / 2 - scale * y}px` });
+      const left = clientWidth / 2 + scale * x;
+      let top = clientHeight / 2 - scale * y - 5;
+      while (taken.some(([across, down]) => Math.abs(across - left) < 70 && Math.abs(down - top) < 13)) top -= 13;
+      taken.push([left, top]);
+      Object.assign(label.style, { left: `${left}px`, top: `${top}px` });
       return scale > 0 ? [label] : [];
     }));
   }

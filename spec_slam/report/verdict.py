@@ -86,4 +86,4 @@ def _advice(config: Config, run_log: RunLog, at: int) -> str:
     trouble = run_log.frames["trouble"][at : at + 1].astype(str).tolist() or [""]
     is_unplaced = config.map.path and at == 0 and len(run_log.poses)
     cause, cure = _NOT_FOUND if is_unplaced else _CAUSES.get(trouble[0], _CAUSES[""])
-    return f"The likely cause: {cause}. To try: {cure}."
+    return f"The likely cause, at {run_log.seconds()[at : at + 1].sum():.1f} s: {cause}. To try: {cure}."

@@ -5,6 +5,7 @@ times as long, and GTSAM's own factors lack the scale and the calibrations.
 """
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -18,6 +19,7 @@ STATE_SIZE = 16
 _EPSILON = 1e-7
 _HELD, _DAMPING = 1e7, 1e-2  # one over a deviation
 _CONVERGED = 0.01  # of the cost
+_RESCUES = 0.0, 1.0, 30.0, 1000.0
 
 
 class States(NamedTuple):
@@ -95,8 +97,9 @@ class FactorGraph:
         """Gauss-Newton. A step that raises the cost is halved until it does not."""
         cost, count = self._cost(self.states, self.shared), len(self._priors)
         for _ in range(iterations):
-            self._tree = self._linearise().eliminateMultifrontal()
-            solution, steps = self._tree.optimize().vector(), np.zeros((count, STATE_SIZE))
+            if (tree := self._eliminate()) is None:
+                return
+            solution, steps = tree.optimize().vector(), np.zeros((count, STATE_SIZE))
             steps[:, self._axes] = solution[: self._priors.size].reshape(count, -1)
             shared_step = solution[self._priors.size :] * (self._shared_weights > 0)
             for share in 0.5 ** np.arange(6):
@@ -109,19 +112,32 @@ class FactorGraph:
             if gain < _CONVERGED * cost + 1e-3:
                 return
 
+    @property
+    def has_marginals(self) -> bool:
+        return self._tree is not None
+
     def pose_covariance(self, state: int) -> Array:
-        """The marginal, as of the last step."""
+        """The marginal, as of the last step that needed no damping."""
         return self._tree.marginalCovariance(state)[:6, :6]
+
+    def _eliminate(self) -> Any:
+        """A single camera's long chain can be too ill-conditioned for Cholesky. Levenberg's damping then mends it."""
+        for damping in _RESCUES:
+            with suppress(RuntimeError):
+                tree = self._linearise(damping).eliminateMultifrontal()
+                self._tree = self._tree if damping else tree
+                return tree
+        return None
 
     def _cost(self, states: States, shared: Array) -> float:
         return sum(each.cost(states, shared) for each in self._factors) + float(
             ((shared * self._shared_weights) ** 2).sum()
         )
 
-    def _linearise(self) -> Any:
+    def _linearise(self, damping: float) -> Any:
         graph, shared_key, unit = gtsam.GaussianFactorGraph(), len(self._priors), gtsam.noiseModel.Unit.Create
         zeros, noise = np.zeros(len(self._axes)), unit(len(self._axes))
-        for key, weights in enumerate(self._priors):
+        for key, weights in enumerate(self._priors + damping):
             graph.add(key, np.diag(weights), zeros, noise)
         weights = np.where(self._shared_weights > 0, self._shared_weights, _HELD)
         graph.add(shared_key, np.diag(weights), -self._shared_weights * self.shared, unit(len(weights)))

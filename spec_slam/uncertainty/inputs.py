@@ -6,7 +6,7 @@ import numpy as np
 from spec_slam.geometry.poses import Array
 
 CHANNELS = 6
-_AREA_PX, _STRIDE_PX = 288 * 216, 16
+_AREA_PX, _STRIDE_PX = 256 * 192, 16
 
 
 def input_size(width: int, height: int) -> tuple[int, int]:

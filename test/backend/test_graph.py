@@ -7,11 +7,12 @@ import pytest
 from rover import driven, on_wheels
 from scenes import CAMERA, Run, film_of, hall
 from spec_slam.backend.graph import factors
+from spec_slam.backend.graph.factors import relative_poses
 from spec_slam.backend.map.map_file import MapWriter, read_map
 from spec_slam.geometry.poses import T_BODY_OPTICAL, from_twist
 from spec_slam.simulation.motion import Walk
 from spec_slam.simulation.recording import SimulatedRecording
-from spec_slam.solvers.factor_graph import FactorGraph, States
+from spec_slam.solvers.factor_graph import STATE_SIZE, FactorGraph, States
 from spec_slam.solvers.preintegration import ImuBuffer
 
 
@@ -101,3 +102,16 @@ class Ramp:
             from_twist(np.array([0, pitch_rad, 0, time_s - 8, 0, self.slope * np.clip(time_s - 3.25, 0, 5)]))
             @ self.MOUNT
         )
+
+
+def test_a_graph_that_cholesky_cannot_take_is_still_solved():
+    """A rigid pair hangs on a very loose edge."""
+    poses, step = np.tile(np.eye(4), (3, 1, 1)), from_twist(np.eye(6)[3])
+    covariances = np.array([1e6 * np.eye(6), 1e-12 * np.eye(6)])
+    edges = relative_poses(np.arange(2), np.arange(1, 3), np.array([step, step]), covariances, np.zeros(2), np.ones(2))
+    is_free = np.outer([False, True, True], np.arange(STATE_SIZE) < 6)
+    solver = FactorGraph(
+        States(poses, np.ones(3), np.zeros((3, 3)), np.zeros((3, 6))), is_free, [edges], np.zeros(1), np.zeros(1)
+    )
+    solver.optimise(5)
+    assert np.linalg.inv(solver.states.pose[1]) @ solver.states.pose[2] == pytest.approx(step, abs=1e-3)

@@ -78,7 +78,7 @@ class Smoother:
         solver = FactorGraph(states, is_free, graph, np.append(np.zeros(2), self.calibration), sigmas)
         solver.optimise(iterations)
         self._store(solver, rows, is_free[: len(rows)], members)
-        if is_whole and not world.frozen:
+        if is_whole and solver.has_marginals and not world.frozen:
             for state in np.flatnonzero(is_free[: len(rows), 0]).tolist():
                 keyframes["covariance"][rows[state]] = solver.pose_covariance(state)
         if len(pairs["imu"]):

@@ -47,3 +47,11 @@ class History:
         retired["scale"] *= parents["scale"]
         both = np.concatenate([kept, retired])
         return both[np.argsort(both["id"])]
+
+    def longest_submap(self) -> int:
+        """In time. A short stretch of quick turns may well have more keyframes."""
+        keyframes = self.keyframes()
+        goes_on = np.diff(keyframes["segment"], prepend=-1) == 0
+        steps_ns = np.diff(keyframes["stamp_ns"], prepend=0).clip(0) * goes_on + 1
+        submaps, members = np.unique(keyframes["submap"], return_inverse=True)
+        return int(submaps[np.bincount(members, steps_ns).argmax()])
