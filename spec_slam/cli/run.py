@@ -1,5 +1,6 @@
 """`spec-slam run`"""
 
+import sys
 import time
 from argparse import Namespace
 from collections.abc import Iterator
@@ -9,6 +10,7 @@ from typing import Any
 from tqdm import tqdm
 from tqdm.contrib.logging import logging_redirect_tqdm
 
+from spec_slam.cli.compiling import show_compiling
 from spec_slam.cli.settings import load_config
 from spec_slam.config import MONO
 from spec_slam.errors import InputError
@@ -26,6 +28,8 @@ from spec_slam.types.frame import Frame
 def execute(arguments: Namespace) -> int:
     config = load_config(arguments)
     warnings = Warnings()
+    if sys.stderr.isatty():
+        show_compiling()
     recording = open_recording(arguments.input, config)
     if recording.sensor == MONO:
         config = config.updated({"map.pictures": config.map.pictures or (recording.is_footage and not config.map.path)})

@@ -50,7 +50,9 @@ class KeyframeMaker:
 
     def show_motion(self, prepared: PreparedFrame, T_odom_camera: Array) -> None:
         if self._last and self._last_mask:
-            prepared.compare_with(self._last_mask, invert(self._last.T_odom_camera) @ T_odom_camera)
+            prepared.compare_with(
+                self._last_mask, invert(self._last.T_odom_camera) @ T_odom_camera, self._last.typical_depth
+            )
 
     def is_due(self, prepared: PreparedFrame, estimate: PoseEstimate, strength: float, is_lost: bool) -> bool:
         """While lost, keyframes come even if the camera stands still, since each is a try at recognising the place."""

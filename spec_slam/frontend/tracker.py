@@ -226,7 +226,9 @@ class Tracker:
 
     def _start_from_motion(self, prepared: PreparedFrame) -> TrackResult | None:
         if self._estimate and self._dynamic_filter.last and not self._initialiser and not self._motion.is_coasting:
-            self._bridge = Bridge(*self._dynamic_filter.last, self._estimate.points[self._estimate.inliers])
+            self._bridge = Bridge(
+                *self._dynamic_filter.last, self._estimate.points[self._estimate.inliers], self._motion.velocity
+            )
         if self._bridge:
             self._bridge.advance(prepared)
         start = self._initialiser.advance(prepared) if self._initialiser and not self._initialiser.has_failed else None
@@ -235,9 +237,7 @@ class Tracker:
         if start is None:
             return None
         bridge, earlier = self._bridge, tuple[FramePose, ...]()
-        if bridge and (
-            reached := bridge.reach(start.path[0][0], start.sightings.landmarks["position_m"], prepared.camera.focal_px)
-        ):
+        if bridge and (reached := bridge.reach(start)):
             _log.warning("tracking broke and was bridged by rough matches, so the scale may have changed there")
             at, scale_factor, covariance = reached
             earlier = tuple(

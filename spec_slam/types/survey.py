@@ -14,6 +14,8 @@ class PosedPicture(NamedTuple):
     """Rows of the cloud."""
     pixels: Array
     """Where each was seen."""
+    is_glare: Array
+    """Coarser than the picture."""
 
     @property
     def camera(self) -> Camera:

@@ -9,7 +9,7 @@ import numpy as np
 import onnxruntime
 
 from spec_slam.errors import ConfigError
-from spec_slam.geometry.camera import Camera
+from spec_slam.geometry.camera import Camera, resized_pinhole
 from spec_slam.geometry.poses import Array
 from spec_slam.uncertainty.inputs import CHANNELS, as_tensor, input_size, shrink
 from spec_slam.uncertainty.motion import View, mismatch
@@ -25,6 +25,8 @@ class Mask:
     height: int
     view: View | None = None
     """What the network saw, if there was depth."""
+    age: int = 0
+    """How often it has been carried on to another view."""
 
     @classmethod
     def all_clear(cls, width: int, height: int) -> "Mask":
@@ -35,6 +37,16 @@ class Mask:
         column = np.clip((pixels[:, 0] + 0.5) * (columns / self.width), 0, columns - 1).astype(int)
         row = np.clip((pixels[:, 1] + 0.5) * (rows / self.height), 0, rows - 1).astype(int)
         return self.layers[row, column, 0], self.layers[row, column, 1]
+
+    def carried(self, camera: Camera, T_earlier_camera: Array, depth: float) -> "Mask":
+        """To a view nearby, as if all lay at that depth."""
+        rows, columns, _ = self.layers.shape
+        fx, fy, cx, cy = resized_pinhole(tuple(camera.parameters[:4]), (self.width, self.height), (columns, rows))
+        matrix = np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]])
+        plane = T_earlier_camera[:3, :3] + np.outer(T_earlier_camera[:3, 3], [0, 0, 1 / depth])
+        flags, homography = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP, matrix @ plane @ np.linalg.inv(matrix)
+        layers = cv2.warpPerspective(self.layers, homography, (columns, rows), None, flags, cv2.BORDER_REPLICATE)
+        return Mask(layers, self.width, self.height, age=self.age + 1)
 
     def image(self, size: tuple[int, ...] | None = None) -> Array:
         """View dependence in 8 bits, by default at the image's size; 255 is least trusted."""

@@ -16,6 +16,7 @@ _SIGMAS, _LONGEST_STEPS = np.array([[0.5, 0.3, 0.1], [0.12, 0.1, 0.2]])
 _CORRELATION = 3.0  # as for edges, the observations' errors are not independent
 _PROBE, _STEPS = 1e-3, 12
 _CLEAR_CHI2, _SETTLED_CHI2 = 30.0, 1.0
+_CLEAR_GAIN = 0.03  # of the cost. A rolling shutter and blur leave even a true lens something to gain
 _LEAST_KEYFRAMES, _MOST_KEYFRAMES = 5, 300
 
 
@@ -41,7 +42,10 @@ def refine_lens(world: Map, camera: Camera) -> Lens:
         )
         information = shared.information / _CORRELATION**2 + np.diag(_SIGMAS**-2)
         step = -np.linalg.solve(information, shared.gradient / _CORRELATION**2 + change * _SIGMAS**-2)
-        if step @ information @ step < (_SETTLED_CHI2 if number or camera.is_guess else _CLEAR_CHI2):
+        cost = (structure.system.weights * structure.system.residuals**2).sum() / _CORRELATION**2
+        if step @ information @ step < (
+            _SETTLED_CHI2 if number or camera.is_guess else max(_CLEAR_CHI2, _CLEAR_GAIN * cost)
+        ):
             break
         step /= max(1, np.abs(step / _LONGEST_STEPS).max())
         change += step

@@ -16,7 +16,7 @@ from spec_slam.types.messages import PATCH_PX
 from spec_slam.types.objects import PlacedObject
 from spec_slam.types.snapshot import Snapshot
 from spec_slam.types.survey import PosedPicture, PosedPictures
-from spec_slam.uncertainty.trust import slide_px2, trust
+from spec_slam.uncertainty.trust import is_glossy, slide_px2, trust
 
 _KEYFRAME = np.dtype([("id", "i8"), ("stamp_ns", "i8"), ("T_map_camera", "f8", (4, 4)), ("covariance", "f8", (6, 6))])
 _LANDMARK = np.dtype([("id", "i8"), ("position_m", "f8", 3), ("trust", "f4")])
@@ -85,7 +85,7 @@ def posed_pictures(world: Map) -> PosedPictures:
         )
         points, pixels = rows.searchsorted(world.observations["landmark"][seen[shown]]), pixels[shown]
         rgb[points] = snapshot.rgb(halved=False)[tuple(pixels.round().astype(int).T[::-1])]
-        pictures.append(PosedPicture(snapshot, place["T_map_camera"], points, pixels))
+        pictures.append(PosedPicture(snapshot, place["T_map_camera"], points, pixels, is_glossy(snapshot.mask()[0])))
     return PosedPictures(pictures, landmarks["position_m"][rows], rgb)
 
 

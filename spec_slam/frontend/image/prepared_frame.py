@@ -2,7 +2,7 @@
 
 import weakref
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -13,13 +13,14 @@ from spec_slam.frontend.image.pyramid import Pyramid, smooth_grey
 from spec_slam.frontend.image.sensor_noise import SensorNoise
 from spec_slam.frontend.image.stereo import StereoReader
 from spec_slam.geometry.camera import at_unit_depth, points_at
-from spec_slam.geometry.poses import Array, from_twist, retract_points
+from spec_slam.geometry.poses import Array, from_twist, retract_points, view_change_rad
 from spec_slam.types.frame import Frame
 from spec_slam.types.messages import FEATURE, OBSERVATION
 from spec_slam.uncertainty.network import Earlier, Mask, UncertaintyNetwork
 from spec_slam.uncertainty.trust import depth_is_sound, prior_slide_px2
 
 _CORNER_SIGMA_PX = 1.0  # of a detection, in its level's pixels
+_CARRIED_RAD, _MOST_CARRIED = 0.17, 2
 _NEGLIGIBLE_SKEW = 1e-4
 _ROUGH_DEPTH_M, _FARTHEST_PER_M = 3.0, 1e-3
 
@@ -46,15 +47,19 @@ class PreparedFrame:
         self._network, self.is_masked = network, network is not None
         self.depth_offset_per_m = noise.depth_offset_per_m
         self._earlier: Earlier | None = None
+        self._carried: Callable[[], Mask] | None = None
         self.skew = np.zeros(6)
         """See frontend.motion.rolling_shutter. Points and observations are as at the instant of the middle row."""
 
     def set_skew(self, skew: Array) -> None:
         self.skew = skew
 
-    def compare_with(self, keyframe: Mask, T_keyframe_camera: Array) -> None:
-        """Lets the mask see what has slid since then."""
+    def compare_with(self, keyframe: Mask, T_keyframe_camera: Array, typical_depth: float) -> None:
+        """With depth, the mask sees what has slid since then. Without, a keyframe just before can stand in for it."""
         self._earlier = keyframe.view and Earlier(keyframe.view, self.camera, T_keyframe_camera)
+        is_near = view_change_rad(np.eye(4), T_keyframe_camera, typical_depth) < _CARRIED_RAD
+        if is_near and keyframe.age < _MOST_CARRIED and self.frame.depth_m is None and not self.camera.fisheye:
+            self._carried = partial(keyframe.carried, self.camera, T_keyframe_camera, typical_depth)
 
     def set_velocity(self, velocity: Array) -> None:
         """For depth that was not taken at the same instant as the image."""
@@ -66,6 +71,8 @@ class PreparedFrame:
     def mask(self) -> Mask:
         if self._network is None:
             return Mask.all_clear(self.camera.width, self.camera.height)
+        if self._carried:
+            return self._carried()
         return self._network.predict(self.frame.image, self.frame.depth_m, self._earlier)
 
     def mask_finder(self) -> Callable[[], Mask | None]:

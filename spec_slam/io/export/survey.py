@@ -14,7 +14,6 @@ from spec_slam.geometry.poses import invert, quaternion_xyzw, transform
 from spec_slam.io.export.ply import write_ply
 from spec_slam.types.mesh import Mesh
 from spec_slam.types.survey import PosedPictures
-from spec_slam.uncertainty.trust import is_glossy
 
 FILES = "images", "masks", "sparse", "transforms.json", "points.ply"
 _T_OPTICAL_OPENGL = np.diag([1.0, -1, -1, 1])
@@ -79,9 +78,7 @@ def _write_pictures(survey: PosedPictures, folder: Path) -> list[str]:
     for kind in ("images", "masks"):
         (folder / kind).mkdir()
     for name, picture in zip(names, survey.pictures, strict=True):
-        glare = cv2.resize(picture.snapshot.mask()[0], (picture.camera.width, picture.camera.height))
+        glare = picture.is_glare.repeat(2, 0).repeat(2, 1)
         (folder / "images" / name).write_bytes(picture.snapshot.colour_jpeg.tobytes())
-        (folder / "masks" / f"{name}.png").write_bytes(
-            cv2.imencode(".png", np.uint8(255) * ~is_glossy(glare))[1].tobytes()
-        )
+        (folder / "masks" / f"{name}.png").write_bytes(cv2.imencode(".png", np.uint8(255) * ~glare)[1].tobytes())
     return names

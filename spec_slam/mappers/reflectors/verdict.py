@@ -58,10 +58,14 @@ def stretches(evidence: Evidence, length_m: float) -> Iterator[tuple[float, floa
     pieces = []
     for start_m, end_m in pairwise(ends_m):
         own = _judged(part := evidence.between(start_m, end_m))
-        is_vast = whole[0] == GLASS and length_m > _WIDEST_PANE_M
+        is_vast = length_m > _WIDEST_PANE_M and (
+            whole[0] == GLASS or (whole[0] == DOOR and evidence.has_jambs and not len(evidence.driven_m))
+        )
         around = _judged(evidence.between(start_m - _PIECE_M / 2, end_m + _PIECE_M / 2)) if is_vast else whole
         is_clear = len(part.driven_m) or (own[0] != UNDECIDED and own[1] > 0.99 and (own[0] > 0) != (around[0] > 0))
         pieces.append((float(start_m), float(end_m), *(own if is_clear else around)))
+    if DOOR not in (kinds := [piece[2] for piece in pieces]) and MIRROR in kinds:  # its ends show less, but mirror too
+        pieces = [(start_m, end_m, *pieces[kinds.index(MIRROR)][2:]) for start_m, end_m, *_ in pieces]
     for kind, group in groupby(pieces, lambda piece: piece[2]):
         run = list(group)
         yield run[0][0], run[-1][1], kind, min(piece[3] for piece in run)
