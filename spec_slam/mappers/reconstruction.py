@@ -88,15 +88,18 @@ def find_objects(config: Config, contents: MapContents, detect: Detect, stop: Ev
 
 
 def _worth_a_look(cache: SnapshotCache, keys: list[int]) -> list[int]:
-    """The models are slow, so a view that is much like one already chosen is passed over."""
-    chosen = list[int]()
+    """The models are slow, so a view that is much like one already chosen is passed over.
+
+    A few are always taken, since the detector misses things and an object needs several sightings.
+    """
+    chosen = keys[:: (len(keys) - 1) // _FEW_SNAPSHOTS + 1 or 1]
     for key in keys:
         poses = np.reshape([cache.poses[each] for each in chosen], (-1, 4, 4))
         changes = np.linalg.norm(
             (poses - cache.poses[key])[:, :3, 2:] / [1, _USUAL_RANGE * cache.units_m.get(key, 1)], axis=1
         )
-        chosen += [key] * bool(len(keys) <= _FEW_SNAPSHOTS or (changes.sum(1) > _NEW_VIEW).all())
-    return chosen
+        chosen += [key] * bool((changes.sum(1) > _NEW_VIEW).all())
+    return sorted(chosen, key=keys.index)
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from spec_slam.session.slam import Slam
 from spec_slam.types.frame import Frame
 from spec_slam.types.messages import FramePose
 
-_PASSES, _SETTLED, _ENOUGH_KEYFRAMES, _MOST_FRAMES = 3, 0.04, 150, 3000
+_PASSES, _SETTLED, _ENOUGH_KEYFRAMES, _MOST_FRAMES = 3, 0.02, 150, 3000
 _LONGEST_GAP, _MOST_OVERLAP, _OVERLAP_KEYFRAMES = 200, 120, 10
 _MOST_MISFIT = 0.15  # of the overlap's extent
 

@@ -102,7 +102,7 @@ def test_a_split_run_shows_each_part_and_no_camera_between_them(walk, tmp_path):
     assert summary["outcome"] == "poor"
     assert re.search(r"broke into 2 parts.* from 2.0 to .* the image was dark", summary["verdict"])
     assert all(part in page for part in ("Part 2, set aside", "start of part 2", "lost at 2.0 s"))
-    assert seen["cameras"] == [True] * 6 + [False] * 3 + [True] * 3
+    assert seen["cameras"] == [True] * 6 + [False] * 2 + [True] * 4  # every fifth frame; 30 to 37 are dark
 
 
 def test_a_failed_localisation_says_so_and_labels_the_map_as_loaded(walk, tmp_path):
