@@ -9,7 +9,7 @@ import numpy as np
 from spec_slam.geometry.poses import Array
 
 _FULL_SLIDE_PX = 10.0
-_HALF_TRUST_PX = 0.4
+_HALF_TRUST_PX, _HALF_RECOGNISED_PX = 0.4, 2.0
 _GLOSSY = 0.4
 _MOST_VIEW_DEPENDENCE_WITH_DEPTH = 0.25  # lower, since a few faint reflections at the floor's depth can stall the pose
 
@@ -25,6 +25,11 @@ def slide_px2(evidence: Array) -> Array:
 def trust(slide_px2: Array) -> Array:
     """From 0 to 1, for ranking and display."""
     return np.asarray(1 / (1 + slide_px2 / _HALF_TRUST_PX**2))
+
+
+def recognition_weight(evidence: Array) -> Array:
+    """From 0 to 1. A slide that spoils a pose may still leave a landmark within the reach of a match."""
+    return np.asarray(1 / (1 + slide_px2(evidence) / _HALF_RECOGNISED_PX**2))
 
 
 def trust_rgb(trust: Array) -> Array:

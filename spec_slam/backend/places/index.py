@@ -10,7 +10,7 @@ from spec_slam.geometry.poses import Array
 from spec_slam.runtime.jit import allocating_kernel, kernel
 from spec_slam.solvers.matching import hamming
 from spec_slam.types.table import Table
-from spec_slam.uncertainty.trust import slide_px2, trust
+from spec_slam.uncertainty.trust import recognition_weight
 
 _WORDS = 16
 _MAX_HAMMING = 44
@@ -47,7 +47,7 @@ class PlaceIndex:
         landmarks, matches = np.unique(nearest[nearest >= 0], return_counts=True)
         rows = self._map.observations_of(landmarks[matches == 1])
         observations = self._map.observations
-        votes = trust(slide_px2(self._map.landmarks["evidence"][observations["landmark"][rows]]))
+        votes = recognition_weight(self._map.landmarks["evidence"][observations["landmark"][rows]])
         tally = np.bincount(observations["keyframe"][rows], votes, 1)
         best: list[int] = []
         while len(best) < count and tally.max() >= _MIN_VOTES:

@@ -12,7 +12,7 @@ from spec_slam.backend.places.index import SAME_PLACE
 from spec_slam.geometry.poses import Array, invert, transform
 from spec_slam.solvers.matching import Location, locate
 from spec_slam.types.messages import OBSERVATION
-from spec_slam.uncertainty.trust import slide_px2, trust
+from spec_slam.uncertainty.trust import recognition_weight, slide_px2, trust
 
 _MIN_SUPPORT = 8.0
 _FURNITURE_M = 1.0
@@ -33,7 +33,7 @@ class Loop:
     observations: Array = field(default_factory=lambda: np.zeros(0, OBSERVATION))
     """The keyframe's, of landmarks on the partner's side."""
     support: float = 0.0
-    """Inliers, each counted by its trust."""
+    """Inliers, each counted by its recognition weight."""
     coverage: float = 0.0
     """Of the parts of the view where the map has trusted landmarks, the share in which some were found."""
     same_depth: float = 0.0
@@ -75,7 +75,7 @@ def verify(world: Map, row: int, partner: int, query: Query, connected: Array) -
     candidates = sought
     landmarks = candidates[location.landmarks]
     is_real = ~are_misplaced_images(world, landmarks, location.T_world_camera[:3, 3])
-    support = (1 - moved_share / 2) * float(trust(slide_px2(world.landmarks["evidence"][landmarks])) @ is_real)
+    support = (1 - moved_share / 2) * float(recognition_weight(world.landmarks["evidence"][landmarks]) @ is_real)
     depths = compare_depths(world, candidates, features, location.T_world_camera)
     if support < _MIN_SUPPORT or depths.seen_through > _MAX_SEEN_THROUGH:
         return None
