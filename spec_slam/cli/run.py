@@ -62,7 +62,8 @@ def execute(arguments: Namespace) -> int:
             return INTERRUPTED
     if summary["tracked"] or summary["interrupted"]:
         print(summary["verdict"])
-        print(f"Results are in {arguments.out}; start with report.html\n" * bool(summary["tracked"]), end="")
+        if summary["tracked"]:
+            print(f"Results are in {arguments.out}; start with report.html")
     elif summary["frames"] == arguments.max_frames and not failure:
         print(f"Tracking had not begun after {arguments.max_frames} frames.")
     elif not failure:
