@@ -7,13 +7,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import yaml
 
 from spec_slam.config import InputConfig
 from spec_slam.errors import InputError
 from spec_slam.geometry.camera import Camera, resized_pinhole
 from spec_slam.geometry.poses import Array, invert, orthonormalised
-from spec_slam.io.documents import parse_yaml, read_document, read_json
+from spec_slam.io.documents import parse_yaml, read_document, read_json, yaml_text
 from spec_slam.io.text_files import parse_number, read_lines
 
 _SAME_ASPECT, _OFF_CENTRE = 0.01, 0.09
@@ -129,7 +128,7 @@ def as_ros_yaml(camera: Camera) -> str:
         name: {"rows": len(each), "cols": each.shape[1], "data": each.ravel().tolist()}
         for name, each in matrices.items()
     }
-    return yaml.safe_dump(document, sort_keys=False, default_flow_style=None)
+    return yaml_text(document)
 
 
 def read_sensor_yaml(path: Path) -> Any:
